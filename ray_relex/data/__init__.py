@@ -1,0 +1,1 @@
+"""The record schema, file formats, validation, shards and splits."""

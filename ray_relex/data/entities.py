@@ -1,0 +1,97 @@
+"""The three ways in which a record can say where its entities are: offsets, tags and words."""
+
+import re
+from typing import Any
+
+from ray_relex.data.schema import OFFSETS, Record
+from ray_relex.errors import RowError
+
+_TAG = re.compile(r"</?e[12]>", re.IGNORECASE)
+_TAG_ORDER = ("<e1>", "</e1>", "<e2>", "</e2>")
+_WHOLE_NUMBER = re.compile(r"\s*([+-]?\d{1,18})(?:[.,]0{1,2})?\s*")
+# A letter or digit of a script that puts spaces between words: not Thai, Lao, Khmer, Burmese or CJK.
+_SPACED = re.compile(r"[^\W_\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\ud7af\uf900-\ufaff]")
+
+HOW_TO_MARK = (
+    "give head_start, head_end, tail_start and tail_end, or put <e1>..</e1> and <e2>..</e2> in the text, "
+    "or give the entities' words as head and tail"
+)
+
+
+def locate(record: Record) -> None:
+    """Set the record's four offsets, removing any tags from its text."""
+    if all(is_blank(record.get(name)) for name in OFFSETS) and _TAG.search(record["text"]):
+        _read_tags(record)
+    for entity in ("head", "tail"):
+        record[f"{entity}_start"], record[f"{entity}_end"] = _span(record, entity)
+    if (record["head_start"], record["head_end"]) == (record["tail_start"], record["tail_end"]):
+        raise RowError("the head and the tail are the same words; mark two different entities")
+
+
+def is_blank(value: Any) -> bool:
+    return value is None or value != value or (isinstance(value, str) and not value.strip())
+
+
+def _read_tags(record: Record) -> None:
+    offsets, removed = {}, 0
+    tags = list(_TAG.finditer(record["text"]))
+    for tag in tags:
+        offsets[tag.group().lower()] = tag.start() - removed
+        removed += len(tag.group())
+    if len(tags) != 4 or len(offsets) != 4:
+        found = " ".join(tag.group() for tag in tags[:8])
+        raise RowError(f"the text has the tags {found}; it needs each of {' '.join(_TAG_ORDER)} once")
+    record["text"] = _TAG.sub("", record["text"])
+    record.update(zip(OFFSETS, (offsets[tag] for tag in _TAG_ORDER), strict=True))
+
+
+def _span(record: Record, entity: str) -> tuple[int, int]:
+    text = record["text"]
+    start, end = _offset(record, f"{entity}_start"), _offset(record, f"{entity}_end")
+    given = record.get(entity)
+    words = str(given).strip() if isinstance(given, str | int) else ""
+    if words and start is None and end is None:
+        start = _find(text, words, entity)
+    if words and start is not None and end is None:
+        end = start + len(words)
+    if start is None or end is None:
+        raise RowError(f"{entity}_{'start' if start is None else 'end'} is missing; {HOW_TO_MARK}")
+    if not 0 <= start < end <= len(text):
+        raise RowError(
+            f"the {entity}'s offsets {start} to {end} are out of range for a text of {len(text)} characters; "
+            "count characters from 0, with the end exclusive"
+        )
+    found = text[start:end].strip()
+    if not any(character.isprintable() for character in found):
+        raise RowError(f"the {entity}'s offsets {start} to {end} cover only blank space; correct them")
+    if words and found.casefold() != words.casefold():
+        raise RowError(f"the {entity} is {words!r} but its offsets cover {found!r}; correct one of the two")
+    return start, end
+
+
+def _offset(record: Record, name: str) -> int | None:
+    value = record.get(name)
+    if type(value) is int:
+        return value
+    if is_blank(value):
+        return None
+    if match := _WHOLE_NUMBER.fullmatch(str(value)):
+        return int(match[1])
+    raise RowError(f"{name} is {value!r}; it must be a whole number")
+
+
+def _find(text: str, words: str, entity: str) -> int:
+    def splits_a_word(index: int) -> bool:
+        return 0 < index < len(text) and bool(_SPACED.match(text, index - 1) and _SPACED.match(text, index))
+
+    for flags in (re.NOFLAG, re.IGNORECASE):
+        starts = [match.start() for match in re.finditer(f"(?={re.escape(words)})", text, flags)]
+        starts = [at for at in starts if not splits_a_word(at) and not splits_a_word(at + len(words))]
+        if len(starts) == 1:
+            return starts[0]
+        if starts:
+            raise RowError(
+                f"the {entity} {words!r} occurs {len(starts)} times in the text, which is ambiguous; "
+                f"add {entity}_start, or mark both entities with <e1>..</e1> and <e2>..</e2>"
+            )
+    raise RowError(f"the {entity} {words!r} is not in the text as whole words; spell it as the text does")

@@ -1,0 +1,1 @@
+"""One module per file format. Each yields `Raw` rows; `data.records` validates them."""

@@ -1,0 +1,34 @@
+"""What every format yields."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ray_relex.errors import RowError
+
+
+class Raw(NamedTuple):
+    """A row before validation. If it could not be parsed, `values` is what was written."""
+
+    place: str
+    values: Any
+    error: str | None = None
+
+
+def join_tokens(tokens: list[str], head: range, tail: range) -> Mapping[str, Any]:
+    """Text and offsets for a format that counts in tokens."""
+    starts = [0]
+    for token in tokens:
+        starts.append(starts[-1] + len(token) + 1)
+    fields: dict[str, Any] = {"text": " ".join(tokens)}
+    for entity, span in (("head", head), ("tail", tail)):
+        if not 0 <= span.start < span.stop <= len(tokens):
+            raise RowError(
+                f"the {entity}'s tokens {span.start} to {span.stop - 1} are out of range "
+                f"for a sentence of {len(tokens)} tokens; correct them"
+            )
+        fields[f"{entity}_start"], fields[f"{entity}_end"] = starts[span.start], starts[span.stop] - 1
+    return fields
+
+
+def others(row: Mapping[str, Any], *used: str) -> dict[str, Any]:
+    return {name: value for name, value in row.items() if name not in used}

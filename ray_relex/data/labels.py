@@ -1,0 +1,86 @@
+"""The classes of a model, and the checks on labelled rows."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ray_relex.data.schema import Record
+from ray_relex.errors import InputError, RowError
+
+
+def _folded(label: str) -> str:
+    return re.sub(r"[\s_-]+", "_", label.casefold())
+
+
+def is_no_relation(label: str, spellings: Iterable[str]) -> bool:
+    return _folded(label) in map(_folded, spellings)
+
+
+def label_of(record: Record) -> str:
+    if record.get("relation") is None:
+        state = "empty" if "relation" in record else "missing"
+        raise RowError(f"relation is {state}; every row here needs one (no_relation, if there is none)")
+    return str(record["relation"])
+
+
+@dataclass(frozen=True)
+class Labels:
+    """`names` are the classes in the order of the model's outputs; `no_relation` lists spellings."""
+
+    names: tuple[str, ...]
+    no_relation: tuple[str, ...]
+
+    @classmethod
+    def of_seeds(cls, relations: Iterable[str], no_relation: tuple[str, ...]) -> "Labels":
+        """All spellings of "no relation" are one class, named as the first such row spells it."""
+        distinct = list(dict.fromkeys(relations))
+        negative = [name for name in distinct if is_no_relation(name, no_relation)]
+        names = sorted(set(distinct) - set(negative[1:]))
+        if len(names) < 2:
+            raise InputError(f"The labelled rows have one class only, {names[0]!r}; label at least two")
+        return cls(tuple(names), no_relation)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def negative(self) -> int | None:
+        """The number of the no-relation class. A closed set has none."""
+        return next((i for i, name in enumerate(self.names) if is_no_relation(name, self.no_relation)), None)
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.names)}
+
+    def number(self, label: str) -> int:
+        if label in self._numbers:
+            return self._numbers[label]
+        if self.negative is not None and is_no_relation(label, self.no_relation):
+            return self.negative
+        raise RowError(
+            f"the label {label!r} is unknown to the model, which has {', '.join(self.names)}; "
+            "correct it, remove the row, or train with rows that have it"
+        )
+
+    def numbers(self, labels: Iterable[str]) -> np.ndarray:
+        return np.array([self.number(label) for label in labels], dtype=np.int64)
+
+    def check(self, record: Record) -> None:
+        self.number(label_of(record))
+
+
+class OneSpelling:
+    """Checks that every row has a label, and that `Founded by` and `founded_by` are not both in use."""
+
+    def __init__(self, no_relation: tuple[str, ...]) -> None:
+        self._no_relation = no_relation
+        self._spellings: dict[str, str] = {}
+
+    def __call__(self, record: Record) -> None:
+        label = label_of(record)
+        earlier = self._spellings.setdefault(_folded(label), label)
+        if earlier != label and not is_no_relation(label, self._no_relation):
+            raise RowError(f"the label {label!r} is spelled {earlier!r} in an earlier row; use one spelling")

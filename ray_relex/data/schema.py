@@ -1,0 +1,109 @@
+"""The columns of a record, and Arrow tables made from records."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+Record = dict[str, Any]
+
+OFFSETS = ("head_start", "head_end", "tail_start", "tail_end")
+PAIR = ("text", *OFFSETS)
+LABEL_COLUMNS = ("relation", "relation_set", "label_source")
+OPTIONAL_TEXT = (
+    "id",
+    "relation",
+    "head_type",
+    "tail_type",
+    "head_id",
+    "tail_id",
+    "doc_id",
+    "sentence_id",
+    "label_source",
+)
+SCHEMA = pa.schema(
+    {"id": pa.string(), "text": pa.string()}
+    | dict.fromkeys(OFFSETS, pa.int64())
+    | dict.fromkeys(OPTIONAL_TEXT, pa.string())
+    | {"relation_set": pa.list_(pa.string())}
+)
+JSON = pa.json_()
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def to_table(records: Sequence[Record], types: Mapping[str, pa.DataType] | None = None) -> pa.Table:
+    """Known columns first, then the user's own, whose `types` are inferred unless given."""
+    present = dict.fromkeys(name for record in records for name in record)
+    names = [name for name in SCHEMA.names if name in present]
+    names += [name for name in present if name not in names]
+    known = {**(types or {}), **{field.name: field.type for field in SCHEMA}}
+    columns = {name: [record.get(name) for record in records] for name in names}
+    return pa.table(
+        {
+            name: pa.array(values, known[name]) if name in known else _own_column(values)
+            for name, values in columns.items()
+        }
+    )
+
+
+def to_records(table: pa.Table) -> list[Record]:
+    records: list[Record] = table.to_pylist()
+    for name in (field.name for field in table.schema if field.type == JSON):
+        for record in records:
+            if record[name] is not None:
+                record[name] = json.loads(record[name])
+    return records
+
+
+def common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
+    """The schema that holds the values of all these."""
+    types: dict[str, pa.DataType] = {}
+    for schema in schemas:
+        for field in schema:
+            try:
+                both = [pa.schema([field]), pa.schema({field.name: types.get(field.name, field.type)})]
+                types[field.name] = pa.unify_schemas(both, promote_options="permissive").types[0]
+            except pa.ArrowException:
+                types[field.name] = JSON
+    return pa.schema(types)
+
+
+def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    def column(field: pa.Field) -> Any:
+        if field.name not in table.column_names:
+            return pa.nulls(len(table), field.type)
+        values = table[field.name]
+        if field.type == JSON and values.type != JSON:
+            return _json_column(values.to_pylist())
+        return values.cast(field.type)
+
+    return pa.table([column(field) for field in schema], schema=schema)
+
+
+def concatenate(tables: Sequence[pa.Table]) -> pa.Table:
+    schema = common_schema(table.schema for table in tables)
+    return pa.concat_tables(conform(table, schema) for table in tables)
+
+
+def without(table: pa.Table, names: Iterable[str]) -> pa.Table:
+    return table.drop_columns([name for name in names if name in table.column_names])
+
+
+def _own_column(values: list[Any]) -> pa.Array:
+    """A plain Arrow type where one holds the values exactly; otherwise each value as JSON."""
+    kinds = {type(value) for value in values} - {type(None)}
+    items = {type(item) for value in values if type(value) is list for item in value}
+    if (len(kinds) <= 1 or kinds == {int, float}) and dict not in kinds and items <= {str}:
+        try:
+            return pa.array(values)
+        except (pa.ArrowException, OverflowError):
+            pass
+    return _json_column(values)
+
+
+def _json_column(values: list[Any]) -> pa.Array:
+    return pa.array([None if value is None else to_json(value) for value in values], JSON)

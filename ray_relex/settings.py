@@ -1,0 +1,95 @@
+"""The settings tree. `workflows.configuration` enforces the types and the bounds given here."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+
+MethodName = Literal[
+    "auto",
+    "frozen",
+    "supervised",
+    "self_training",
+    "hard_pseudo",
+    "soft_pseudo",
+    "neg_hard",
+    "pos_partial",
+    "neg_partial",
+]
+Precision = Literal["auto", "fp32", "bf16"]
+
+PAPER_THRESHOLD = 0.95
+PAPER_MAX_CANDIDATES = 5
+
+
+def bounded(default: Any, **bounds: float) -> Any:
+    return field(default=default, metadata=bounds)
+
+
+class Section:
+    __pydantic_config__: ClassVar = {"extra": "forbid", "allow_inf_nan": False}
+
+
+@dataclass(frozen=True)
+class Training(Section):
+    """Fine-tuning in two phases, the machine-labelled pool and then the seeds. Defaults are the paper's."""
+
+    pool_epochs: int = bounded(20, ge=1)
+    max_pool_steps: int | None = bounded(None, ge=1)
+    seed_epochs: int = bounded(20, ge=1)
+    batch_size: int = bounded(32, ge=1)
+    learning_rate: float = bounded(5e-5, gt=0, lt=1)
+    linear_decay: bool = False
+    frozen_share: float = bounded(0.0, ge=0, lt=1)
+
+
+@dataclass(frozen=True)
+class StudentTraining(Training):
+    """A student that starts as a copy of its teacher needs a shorter, gentler schedule."""
+
+    pool_epochs: int = bounded(1, ge=1)
+    max_pool_steps: int | None = bounded(2000, ge=1)
+    seed_epochs: int = bounded(1, ge=1)
+    learning_rate: float = bounded(3e-5, gt=0, lt=1)
+    linear_decay: bool = True
+    frozen_share: float = bounded(0.5, ge=0, lt=1)
+
+
+@dataclass(frozen=True)
+class Corpus(Section):
+    sample: int = bounded(6000, ge=1, le=50_000)
+    block_rows: int = bounded(8192, ge=1)
+    max_bad_share: float = bounded(0.01, ge=0, le=1)
+    max_student_rows: int = bounded(1_000_000, ge=1)
+
+
+@dataclass(frozen=True)
+class Cluster(Section):
+    ray: bool = True
+    address: str | None = None
+    gpu: bool | None = None
+    workers: int | None = bounded(None, ge=1)
+    actors: int | None = bounded(None, ge=1)
+
+
+@dataclass(frozen=True)
+class Tracking(Section):
+    uri: str | None = None
+    experiment: str = "ray-relex"
+
+
+@dataclass(frozen=True)
+class Settings(Section):
+    method: MethodName = "auto"
+    encoder: str = "google-bert/bert-base-uncased"
+    seed: int = bounded(1, ge=0, lt=2**32)
+    closed_set: bool = False
+    no_relation: tuple[str, ...] = ("no_relation", "NA", "Other", "none")
+    threshold: float | None = bounded(None, gt=0, lt=1)
+    max_candidates: int | None = bounded(None, ge=1)
+    rounds: int = bounded(1, ge=1)
+    max_tokens: int = bounded(256, ge=16)
+    precision: Precision = "auto"
+    student: StudentTraining = StudentTraining()
+    paper: Training = Training()
+    corpus: Corpus = Corpus()
+    cluster: Cluster = Cluster()
+    tracking: Tracking = Tracking()
