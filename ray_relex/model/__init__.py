@@ -1,0 +1,1 @@
+"""From text to probabilities: tokens, the encoder, heads and the stored model."""

@@ -1,0 +1,61 @@
+"""Packed batches: sequences laid end to end, with no padding."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from ray_relex.model.tokens import Tokenised
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`ids` and `positions` are [tokens]; `spans` [pairs, 4] indexes them.
+
+    `grid` [sequences, longest] says which token belongs in each cell of a padded layout, and `slots`
+    [tokens] is the inverse. `filled` marks the cells that are not padding, and is None if all are filled.
+    """
+
+    ids: torch.Tensor
+    positions: torch.Tensor
+    spans: torch.Tensor
+    grid: torch.Tensor
+    slots: torch.Tensor
+    filled: torch.Tensor | None
+
+
+def pack(tokenised: Tokenised, rows: np.ndarray, device: torch.device) -> Batch:
+    used, local = np.unique(tokenised.sequence[rows], return_inverse=True)
+    sequences = [tokenised.sequences[index] for index in used]
+    lengths = np.array([len(sequence) for sequence in sequences])
+    starts = np.cumsum(lengths) - lengths
+    columns = np.arange(lengths.max())
+    filled = columns < lengths[:, None]
+
+    def tensor(array: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(array).to(device)
+
+    return Batch(
+        ids=tensor(np.concatenate(sequences, dtype=np.int64)),
+        positions=tensor(np.broadcast_to(columns, filled.shape)[filled]),
+        spans=tensor(tokenised.spans[rows] + starts[local, None]),
+        grid=tensor(starts[:, None] + columns * filled),
+        slots=tensor(np.flatnonzero(filled)),
+        filled=None if filled.all() else tensor(filled),
+    )
+
+
+def by_length(tokenised: Tokenised, max_tokens: int) -> Iterator[np.ndarray]:
+    """The rows of each inference batch: sequences of similar length, each with all its pairs."""
+    lengths = np.array([len(sequence) for sequence in tokenised.sequences])
+    order = np.argsort(-lengths, kind="stable")
+    batch_of = np.empty(len(lengths), np.int64)
+    start = 0
+    while start < len(order):
+        end = start + max(1, max_tokens // lengths[order[start]])
+        batch_of[order[start:end]] = start
+        start = end
+    batches = batch_of[tokenised.sequence]
+    rows = np.argsort(batches, kind="stable")
+    yield from np.split(rows, np.flatnonzero(np.diff(batches[rows])) + 1)

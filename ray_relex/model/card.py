@@ -1,0 +1,49 @@
+"""What a stored model says about itself, in `relex.json`. Reading it needs no torch."""
+
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+from ray_relex.data.labels import Labels
+from ray_relex.errors import InputError
+from ray_relex.storage import Location
+
+FORMAT_VERSION = 1
+FILE_NAME = "relex.json"
+
+HeadName = Literal["markers", "spans"]
+
+
+@dataclass(frozen=True)
+class Card:
+    labels: Labels
+    encoder: str
+    head: HeadName
+    layers: tuple[int, ...]
+    max_tokens: int
+    threshold: float
+    max_candidates: int
+
+    @property
+    def closed_set(self) -> bool:
+        return self.labels.negative is None
+
+    def write(self, folder: Location) -> None:
+        """Written after the weights: a folder without it is not a model."""
+        stored = {"format_version": FORMAT_VERSION, **asdict(self), "closed_set": self.closed_set}
+        (folder / FILE_NAME).write_json(stored)
+
+    @classmethod
+    def read(cls, folder: Location) -> "Card":
+        if not folder.is_folder() or not (folder / FILE_NAME).exists():
+            raise InputError(f"{folder} is not a model, as it has no {FILE_NAME}; give a run's model folder")
+        stored = (folder / FILE_NAME).read_json()
+        if stored["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{folder} has model format {stored['format_version']} and this release reads up to "
+                f"{FORMAT_VERSION}; upgrade ray-relex"
+            )
+        return cls(
+            labels=Labels(tuple(stored["labels"]["names"]), tuple(stored["labels"]["no_relation"])),
+            layers=tuple(stored["layers"]),
+            **{name: stored[name] for name in ("encoder", "head", "max_tokens", "threshold", "max_candidates")},
+        )

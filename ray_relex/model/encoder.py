@@ -1,0 +1,63 @@
+"""A pretrained encoder, cut off above the last layer that is read."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoModel
+
+from ray_relex.model import attention
+from ray_relex.model.batches import Batch
+from ray_relex.model.pretrained import first_position, quietly
+
+PACKED_TYPES = ("bert", "roberta", "xlm-roberta", "modernbert")
+
+
+class Encoder(torch.nn.Module):
+    def __init__(self, source: str | Path, layers: tuple[int, ...]) -> None:
+        super().__init__()
+        with quietly():
+            config = AutoConfig.from_pretrained(source)
+            if layers[-1] < config.num_hidden_layers:
+                config.num_hidden_layers = layers[-1]
+                if getattr(config, "layer_types", None):
+                    config.layer_types = config.layer_types[: layers[-1]]
+            self.model: Any = AutoModel.from_pretrained(source, config=config, dtype=torch.float32)
+        if getattr(self.model, "pooler", None) is not None:
+            self.model.pooler = None
+        self.layers = layers
+        self.packs = config.model_type in PACKED_TYPES and not getattr(config, "is_decoder", False)
+        if self.packs:
+            self.model.set_attn_implementation(attention.NAME)
+
+    @property
+    def width(self) -> int:
+        return int(self.model.config.hidden_size)
+
+    def forward(self, batch: Batch) -> list[torch.Tensor]:
+        """[tokens, width] for each layer that is read."""
+        if self.packs:
+            inputs = {
+                "input_ids": batch.ids[None],
+                "position_ids": batch.positions[None] + first_position(self.model.config),
+                "packed": batch,
+            }
+        else:
+            filled = torch.ones_like(batch.grid, dtype=torch.bool) if batch.filled is None else batch.filled
+            ids = batch.ids[batch.grid].masked_fill(~filled, self.model.config.pad_token_id or 0)
+            inputs = {"input_ids": ids, "attention_mask": filled.long()}
+        output = self.model(**inputs, output_hidden_states=len(self.layers) > 1)
+        states = [output.hidden_states[layer] for layer in self.layers[:-1]] + [output.last_hidden_state]
+        return [state[0] if self.packs else state.flatten(0, 1)[batch.slots] for state in states]
+
+    def freeze_below(self, share: float) -> None:
+        """Stop training the embeddings and that share of the layers, which then need no backward pass."""
+        depth = self.layers[-1]
+        stacks = [m for m in self.model.modules() if isinstance(m, torch.nn.ModuleList) and len(m) == depth]
+        if share and stacks:
+            self.model.requires_grad_(False)
+            stacks[0][int(share * depth) :].requires_grad_(True)
+
+    def save(self, folder: Path) -> None:
+        with quietly():
+            self.model.save_pretrained(folder)

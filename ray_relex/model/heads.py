@@ -1,0 +1,65 @@
+"""From the encoder's token vectors to a score for each class."""
+
+import torch
+from torch import nn
+from torch.nn.functional import embedding_bag, normalize
+
+_BETWEEN_WEIGHT = 1.4
+
+
+class MarkerHead(nn.Module):
+    """The two opening markers' vectors, concatenated, feed one linear layer (Soares et al. 2019)."""
+
+    def __init__(self, width: int, classes: int) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(0.1)
+        self.linear = nn.Linear(2 * width, classes)
+        nn.init.normal_(self.linear.weight, std=0.02)
+        nn.init.zeros_(self.linear.bias)
+
+    def pool(self, states: list[torch.Tensor], spans: torch.Tensor) -> torch.Tensor:
+        return states[-1][spans[:, ::2]].flatten(1).float()
+
+    def forward(self, pooled: torch.Tensor) -> torch.Tensor:
+        return self.linear(self.dropout(pooled))
+
+
+class SpanHead(nn.Module):
+    """A linear layer over the mean vectors of the head, the tail and the tokens between them."""
+
+    mean: torch.Tensor
+    deviation: torch.Tensor
+
+    def __init__(self, width: int, layers: int, classes: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(layers, 3, width))
+        self.register_buffer("deviation", torch.ones(layers, 3, width))
+        self.linear = nn.Linear(layers * 4 * width, classes)
+
+    def pool(self, states: list[torch.Tensor], spans: torch.Tensor) -> torch.Tensor:
+        """[pairs, layers * 3 * width + 1]: the mean vectors, then 1 if the head comes first and 0 if not."""
+        head_start, head_end, tail_start, tail_end = spans.unbind(1)
+        starts = torch.stack([head_start, tail_start, torch.minimum(head_end, tail_end)], 1).flatten()
+        ends = torch.stack([head_end, tail_end, torch.maximum(head_start, tail_start)], 1).flatten()
+        sizes = (ends - starts).clamp(min=0)
+        offsets = sizes.cumsum(0) - sizes
+        tokens = (starts - offsets).repeat_interleave(sizes)
+        tokens += torch.arange(len(tokens), device=tokens.device)
+        means = [embedding_bag(tokens, state.float(), offsets).view(len(spans), -1) for state in states]
+        return torch.cat([*means, (head_start <= tail_start)[:, None]], 1)
+
+    def standardise_on(self, pooled: torch.Tensor) -> None:
+        deviation, mean = torch.std_mean(pooled[:, :-1], dim=0, correction=0)
+        self.mean.copy_(mean.view_as(self.mean))
+        # The floor keeps a dimension that is constant in a tiny corpus from blowing up on new text.
+        self.deviation.copy_(deviation.clamp(min=0.05 * float(deviation.mean()) + 1e-6).view_as(self.mean))
+
+    def features(self, pooled: torch.Tensor) -> torch.Tensor:
+        """[pairs, layers * 4 * width], of length 1. "Between" takes one of two slots, by direction."""
+        vectors = normalize((pooled[:, :-1].unflatten(1, self.mean.shape) - self.mean) / self.deviation, dim=-1)
+        forward = pooled[:, -1, None, None, None]
+        between = _BETWEEN_WEIGHT * vectors[:, :, 2:]
+        return normalize(torch.cat([vectors[:, :, :2], between * forward, between * (1 - forward)], 2).flatten(1))
+
+    def forward(self, pooled: torch.Tensor) -> torch.Tensor:
+        return self.linear(self.features(pooled))

@@ -1,0 +1,100 @@
+"""An encoder with its head and tokenizer: the thing that is trained, stored and run."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from tokenizers import Tokenizer
+
+from ray_relex.errors import InputError
+from ray_relex.model import tokens
+from ray_relex.model.batches import Batch, by_length, pack
+from ray_relex.model.card import Card
+from ray_relex.model.encoder import Encoder
+from ray_relex.model.hardware import uses_bf16
+from ray_relex.model.heads import MarkerHead, SpanHead
+from ray_relex.settings import Precision
+from ray_relex.storage import Location
+
+_HEAD_FILE = "head.safetensors"
+_BATCH_TOKENS = {"cpu": 1024, "cuda": 32768}
+
+
+class Network(torch.nn.Module):
+    def __init__(self, card: Card, encoder: Encoder, tokenizer: tokens.PairTokenizer) -> None:
+        super().__init__()
+        self.card = card
+        self.encoder = encoder
+        self.tokenizer = tokenizer
+        self.head: MarkerHead | SpanHead = (
+            MarkerHead(encoder.width, len(card.labels))
+            if card.head == "markers"
+            else SpanHead(encoder.width, len(card.layers), len(card.labels))
+        )
+        self.device = torch.device("cpu")
+        self.bf16 = False
+
+    @classmethod
+    def pretrained(cls, card: Card, tokenizer: Tokenizer) -> "Network":
+        """The card's encoder with a new head, and new markers if the head reads them."""
+        pair_tokenizer = tokens.PairTokenizer(tokenizer, card.head, card.max_tokens)
+        network = cls(card, Encoder(card.encoder, card.layers), pair_tokenizer)
+        if card.head == "markers":
+            size = network.tokenizer.first_marker + tokens.MARKERS
+            network.encoder.model.resize_token_embeddings(size, mean_resizing=False)
+        return network
+
+    @classmethod
+    def load(cls, folder: Location) -> "Network":
+        card = Card.read(folder)
+        try:
+            with folder.on_disk() as path:
+                tokenizer = tokens.PairTokenizer.load(Location.of(path), card)
+                network = cls(card, Encoder(path, card.layers), tokenizer)
+                network.head.load_state_dict(load_file(path / _HEAD_FILE))
+        except (OSError, SafetensorError) as error:
+            raise InputError(f"The model in {folder} is incomplete ({error}); copy it again") from None
+        return network
+
+    def save(self, folder: Location) -> None:
+        with tempfile.TemporaryDirectory() as draft:
+            self.encoder.save(Path(draft))
+            save_file(self.head.state_dict(), Path(draft, _HEAD_FILE))
+            self.tokenizer.tokenizer.save(str(Path(draft, tokens.FILE_NAME)))
+            for file in Location.of(draft).children():
+                file.copy_to(folder / file.name)
+        self.card.write(folder)
+
+    def place(self, device: torch.device, precision: Precision) -> "Network":
+        self.device, self.bf16 = device, uses_bf16(device, precision)
+        return self.to(device)
+
+    def for_inference(self, device: torch.device, precision: Precision) -> "Network":
+        """Rounds the weights once rather than for every batch, so the result is not for saving."""
+        self.place(device, precision).eval()
+        for module in self.encoder.modules():
+            if self.bf16 and isinstance(module, torch.nn.Linear):
+                module.bfloat16()
+        return self
+
+    def pool(self, batch: Batch) -> torch.Tensor:
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
+            states = self.encoder(batch)
+        return self.head.pool(states, batch.spans)
+
+    def forward(self, batch: Batch) -> torch.Tensor:
+        """Logits, [pairs, classes]. The head always runs in fp32."""
+        return self.head(self.pool(batch))
+
+    @torch.inference_mode()
+    def run(self, table: pa.Table, pooled: bool = False) -> np.ndarray:
+        """Probabilities [rows, classes] in the table's order, or the head's input if `pooled`."""
+        tokenised = self.tokenizer(table)
+        batches = list(by_length(tokenised, _BATCH_TOKENS[self.device.type]))
+        packed = (pack(tokenised, rows, self.device) for rows in batches)
+        outputs = [self.pool(batch) if pooled else self(batch).softmax(1) for batch in packed]
+        return torch.cat(outputs).cpu().numpy()[np.concatenate(batches).argsort()]

@@ -1,0 +1,102 @@
+"""Text to token sequences, with each pair's entities located in them."""
+
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass
+from unicodedata import normalize
+
+import numpy as np
+import pyarrow as pa
+from tokenizers import Tokenizer
+
+from ray_relex.data.schema import OFFSETS, PAIR, Record, to_table
+from ray_relex.model.card import Card, HeadName
+from ray_relex.model.windows import Span, shift, window
+from ray_relex.storage import Location
+
+FILE_NAME = "tokenizer.json"
+MARKERS = 4
+_TEXTS_AT_ONCE = 2048
+
+
+@dataclass(frozen=True)
+class Tokenised:
+    """Pairs that share their tokens share a sequence, which is then encoded once.
+
+    `sequence` [pairs] indexes `sequences`; `spans` [pairs, 4] has the head's and the tail's start and end.
+    With markers, a span starts at its opening marker.
+    """
+
+    sequences: list[np.ndarray]
+    sequence: np.ndarray
+    spans: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.sequence)
+
+
+class PairTokenizer:
+    def __init__(self, tokenizer: Tokenizer, head: HeadName, max_tokens: int) -> None:
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+        tokenizer.encode_special_tokens = True  # A literal "[SEP]" in the user's text stays text.
+        self.tokenizer = tokenizer
+        probe = tokenizer.encode("a")
+        text = [index for index, special in enumerate(probe.special_tokens_mask) if not special]
+        self._prefix, self._suffix = probe.ids[: text[0]], probe.ids[text[-1] + 1 :]
+        self._markers = head == "markers"
+        # Markers take the ids after the vocabulary, where no text can reach them.
+        self.first_marker: int = tokenizer.get_vocab_size()
+        self._room = max_tokens - len(self._prefix) - len(self._suffix) - MARKERS * self._markers
+
+    @classmethod
+    def load(cls, folder: Location, card: Card) -> "PairTokenizer":
+        with (folder / FILE_NAME).open() as stream:
+            return cls(Tokenizer.from_buffer(stream.read()), card.head, card.max_tokens)
+
+    def check(self, record: Record) -> None:
+        """Raise `RowError` if the entities alone would not fit."""
+        words = "".join(record["text"][record[f"{e}_start"] : record[f"{e}_end"]] for e in ("head", "tail"))
+        # A token takes at least one byte, so entities of ordinary length need no tokenising here.
+        if len(normalize("NFKD", words).encode()) + len(words) + 2 > self._room:
+            self(to_table([{name: record[name] for name in PAIR}]))
+
+    def __call__(self, table: pa.Table) -> Tokenised:
+        texts = table["text"].to_pylist()
+        offsets = np.column_stack([table[name].to_numpy() for name in OFFSETS]).tolist()
+        rows_of: dict[str, list[int]] = {}
+        for row, text in enumerate(texts):
+            rows_of.setdefault(text, []).append(row)
+        distinct = list(rows_of)
+        sequences: list[np.ndarray] = []
+        sequence, spans = np.empty(len(texts), np.int64), np.empty((len(texts), 4), np.int64)
+        for at in range(0, len(distinct), _TEXTS_AT_ONCE):
+            chunk = distinct[at : at + _TEXTS_AT_ONCE]
+            encodings = self.tokenizer.encode_batch(chunk, add_special_tokens=False)
+            for text, encoding in zip(chunk, encodings, strict=True):
+                ids, (starts, ends) = encoding.ids, list(zip(*encoding.offsets, strict=True)) or ((), ())
+                made: dict[tuple[int, ...], int] = {}
+                for row in rows_of[text]:
+                    head_start, head_end, tail_start, tail_end = offsets[row]
+                    head = bisect_right(ends, head_start), bisect_left(starts, head_end)
+                    tail = bisect_right(ends, tail_start), bisect_left(starts, tail_end)
+                    kept, head, tail = self._sequence(ids, head, tail)
+                    if kept not in made:
+                        made[kept] = len(sequences)
+                        sequences.append(np.array([*self._prefix, *kept, *self._suffix], np.int32))
+                    sequence[row], spans[row] = made[kept], (*head, *tail)
+        return Tokenised(sequences, sequence, spans + len(self._prefix))
+
+    def _sequence(self, ids: list[int], head: Span, tail: Span) -> tuple[tuple[int, ...], Span, Span]:
+        if len(ids) > self._room:
+            stretches = window(len(ids), head, tail, self._room)
+            ids = [token for start, end in stretches for token in ids[start:end]]
+            head, tail = shift(head, stretches), shift(tail, stretches)
+        if not self._markers:
+            return tuple(ids), head, tail
+        # Where the entities touch, one closes before the other opens.
+        order = sorted(range(MARKERS), key=lambda marker: ((*head, *tail)[marker], marker % 2 == 0))
+        ids, at = list(ids), [0] * MARKERS
+        for inserted, marker in enumerate(order):
+            at[marker] = (*head, *tail)[marker] + inserted
+            ids.insert(at[marker], self.first_marker + marker)
+        return tuple(ids), (at[0], at[1] + 1), (at[2], at[3] + 1)
