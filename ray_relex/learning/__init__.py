@@ -1,0 +1,1 @@
+"""Losses, methods, the closed-form teacher, the training loop and metrics."""

@@ -1,0 +1,41 @@
+"""Weighted ridge regression with leave-one-out scores from the same solve."""
+
+from dataclasses import dataclass
+
+import torch
+
+_BIAS_KERNEL = 0.1
+
+
+@dataclass(frozen=True)
+class Ridge:
+    """`weight` is [features, classes]. `held_out` [rows, classes] scores each row as if it were left out."""
+
+    weight: torch.Tensor
+    bias: torch.Tensor
+    held_out: torch.Tensor
+
+    def scores(self, features: torch.Tensor) -> torch.Tensor:
+        return features @ self.weight + self.bias
+
+
+def fit_ridge(features: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor, penalty: float) -> Ridge:
+    """Solves over the rows or over the features, whichever are fewer."""
+    inputs = torch.cat([features, features.new_full((len(features), 1), _BIAS_KERNEL**0.5)], 1)
+    if len(inputs) <= inputs.shape[1]:
+        inverse = _inverse(inputs @ inputs.T, penalty / weights)
+        dual = inverse @ targets
+        solution = inputs.T @ dual
+        held_out = targets - dual / inverse.diagonal()[:, None]
+    else:
+        weighted = inputs * weights[:, None]
+        inverse = _inverse(weighted.T @ inputs, torch.tensor(penalty))
+        solution = inverse @ (weighted.T @ targets)
+        leverage = ((weighted @ inverse) * inputs).sum(1, keepdim=True)
+        held_out = targets - (targets - inputs @ solution) / (1 - leverage)
+    return Ridge(solution[:-1], solution[-1] * _BIAS_KERNEL**0.5, held_out)
+
+
+def _inverse(gram: torch.Tensor, penalty: torch.Tensor) -> torch.Tensor:
+    gram.diagonal().add_(penalty)
+    return torch.cholesky_inverse(torch.linalg.cholesky(gram))

@@ -1,0 +1,93 @@
+"""The training loop. It is the same alone and as one of several DDP workers."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import distributed
+from torch.nn.parallel import DistributedDataParallel
+
+from ray_relex.learning.checkpoints import restore_checkpoint, save_checkpoint
+from ray_relex.learning.losses import draw_negatives, joint_loss
+from ray_relex.learning.schedule import Phase, Step, plan
+from ray_relex.model.batches import pack
+from ray_relex.model.network import Network
+from ray_relex.settings import Training
+from ray_relex.storage import Location
+
+CHECKPOINT_SECONDS = 300.0
+
+
+def worker_rank() -> tuple[int, int]:
+    """This worker's number, and how many there are."""
+    return (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
+
+
+def train(
+    network: Network,
+    phases: Sequence[Phase],
+    training: Training,
+    seed: int,
+    checkpoint: Location,
+    on_step: Callable[[int, int], None],
+    until: float = 1.0,
+) -> list[float]:
+    """Train through the phases, or pause after the share `until` of their steps. Returns each step's loss.
+
+    Each step's rows and random draws follow from the seed and the step's number, so a fit that is
+    resumed from `checkpoint` ends as an unbroken one does.
+    """
+    rank, workers = worker_rank()
+    network.encoder.freeze_below(training.frozen_share)
+    weights = [weight for weight in network.parameters() if weight.requires_grad]
+    optimizer = torch.optim.AdamW(weights, weight_decay=0.0, fused=True)
+    losses = restore_checkpoint(checkpoint, network, optimizer)
+    module: torch.nn.Module = network.train()
+    if workers > 1:
+        module = DistributedDataParallel(network, find_unused_parameters=not network.encoder.packs)
+    total = math.ceil(until * sum(phase.steps(training.batch_size) for phase in phases))
+    saved = time.monotonic()
+    for step in islice(plan(phases, training.batch_size, seed), len(losses), total):
+        if step.progress == 0:
+            optimizer.state.clear()
+        decay = 1 - step.progress if training.linear_decay else 1
+        optimizer.param_groups[0]["lr"] = training.learning_rate * decay
+        loss = _own_loss(module, network.device, step, np.random.default_rng([seed, len(losses), 1]))
+        # DDP averages the workers' gradients; the batch's gradient is their sum.
+        (loss * workers).backward()
+        torch.nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
+        optimizer.step()
+        optimizer.zero_grad()
+        loss = loss.detach()
+        if workers > 1:
+            distributed.all_reduce(loss)
+        losses.append(loss.item())
+        if not math.isfinite(losses[-1]):
+            raise FloatingPointError(f"The loss is {losses[-1]} at step {len(losses)}; lower the learning rate")
+        if rank == 0:
+            on_step(len(losses), total)
+            if time.monotonic() - saved > CHECKPOINT_SECONDS or (len(losses) == total and until < 1):
+                save_checkpoint(checkpoint, network, optimizer, losses)
+                saved = time.monotonic()
+    network.eval()
+    return losses
+
+
+def _own_loss(module: torch.nn.Module, device: torch.device, step: Step, random: np.random.Generator) -> torch.Tensor:
+    """This worker's part of the batch's mean loss."""
+    rank, workers = worker_rank()
+    targets = step.phase.targets
+    wrong = draw_negatives(targets.weights[step.rows], random)
+    torch.manual_seed(int(random.integers(2**62)) + rank)
+    own = np.array_split(np.arange(len(step.rows)), workers)[rank]
+    scale = 1 / len(step.rows)
+    if not len(own):
+        # A worker with no rows must still join the exchange of gradients.
+        own, scale = np.array([0]), 0
+    rows = step.rows[own]
+    logits = module(pack(step.phase.tokenised, rows, device))
+    given = (targets.weights[rows], targets.negative[rows], wrong[own])
+    return joint_loss(logits, *(torch.from_numpy(array).to(device) for array in given)).sum() * scale
