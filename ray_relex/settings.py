@@ -42,6 +42,13 @@ class Training(Section):
 
 
 @dataclass(frozen=True)
+class PaperTraining(Training):
+    """The paper's Equation 1 has no hidden layer, but its code has one, and its scores need it."""
+
+    hidden_layer: bool = True
+
+
+@dataclass(frozen=True)
 class StudentTraining(Training):
     """A student that starts as a copy of its teacher needs a shorter, gentler schedule."""
 
@@ -89,7 +96,7 @@ class Settings(Section):
     max_tokens: int = bounded(256, ge=16)
     precision: Precision = "auto"
     student: StudentTraining = StudentTraining()
-    paper: Training = Training()
+    paper: PaperTraining = PaperTraining()
     corpus: Corpus = Corpus()
     cluster: Cluster = Cluster()
     tracking: Tracking = Tracking()

@@ -18,6 +18,7 @@ class Card:
     labels: Labels
     encoder: str
     head: HeadName
+    hidden_layer: bool
     layers: tuple[int, ...]
     max_tokens: int
     threshold: float
@@ -42,8 +43,9 @@ class Card:
                 f"{folder} has model format {stored['format_version']} and this release reads up to "
                 f"{FORMAT_VERSION}; upgrade ray-relex"
             )
+        plain = ("encoder", "head", "hidden_layer", "max_tokens", "threshold", "max_candidates")
         return cls(
             labels=Labels(tuple(stored["labels"]["names"]), tuple(stored["labels"]["no_relation"])),
             layers=tuple(stored["layers"]),
-            **{name: stored[name] for name in ("encoder", "head", "max_tokens", "threshold", "max_candidates")},
+            **{name: stored[name] for name in plain},
         )

@@ -8,20 +8,23 @@ _BETWEEN_WEIGHT = 1.4
 
 
 class MarkerHead(nn.Module):
-    """The two opening markers' vectors, concatenated, feed one linear layer (Soares et al. 2019)."""
+    """Classifies the two opening markers' vectors, concatenated (Soares et al. 2019)."""
 
-    def __init__(self, width: int, classes: int) -> None:
+    def __init__(self, width: int, classes: int, hidden_layer: bool) -> None:
         super().__init__()
+        self.hidden = nn.Sequential(nn.Linear(2 * width, width), nn.Tanh()) if hidden_layer else nn.Identity()
         self.dropout = nn.Dropout(0.1)
-        self.linear = nn.Linear(2 * width, classes)
-        nn.init.normal_(self.linear.weight, std=0.02)
-        nn.init.zeros_(self.linear.bias)
+        self.linear = nn.Linear(width if hidden_layer else 2 * width, classes)
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear):
+                nn.init.normal_(layer.weight, std=0.02)
+                nn.init.zeros_(layer.bias)
 
     def pool(self, states: list[torch.Tensor], spans: torch.Tensor) -> torch.Tensor:
         return states[-1][spans[:, ::2]].flatten(1).float()
 
     def forward(self, pooled: torch.Tensor) -> torch.Tensor:
-        return self.linear(self.dropout(pooled))
+        return self.linear(self.dropout(self.hidden(pooled)))
 
 
 class SpanHead(nn.Module):

@@ -31,7 +31,7 @@ class Network(torch.nn.Module):
         self.encoder = encoder
         self.tokenizer = tokenizer
         self.head: MarkerHead | SpanHead = (
-            MarkerHead(encoder.width, len(card.labels))
+            MarkerHead(encoder.width, len(card.labels), card.hidden_layer)
             if card.head == "markers"
             else SpanHead(encoder.width, len(card.layers), len(card.labels))
         )

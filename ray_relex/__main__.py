@@ -1,0 +1,3 @@
+from ray_relex.cli.app import main
+
+main()

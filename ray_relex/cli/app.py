@@ -1,0 +1,43 @@
+"""The `relex` command."""
+
+import logging
+import sys
+
+import typer
+
+from ray_relex.cli import datasets, experiments, inference, training
+from ray_relex.errors import InputError
+
+app = typer.Typer(
+    help="Relation extraction from about ten labelled sentences per relation.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    training.demo,
+    training.train,
+    inference.predict,
+    inference.evaluate,
+    datasets.convert,
+    datasets.split,
+    experiments.tune,
+    experiments.compare,
+    experiments.reproduce,
+):
+    app.command()(command)
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(f"Warning: {record.getMessage()}", file=sys.stderr)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    log = logging.getLogger("ray_relex")
+    log.handlers, log.propagate = [_Warnings()], False
+    try:
+        app(arguments, prog_name="relex")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

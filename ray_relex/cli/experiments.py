@@ -1,0 +1,88 @@
+"""Commands that run or read many trainings."""
+
+from typing import Annotated, get_args
+
+from typer import Argument, Option
+
+from ray_relex.cli import options as o
+from ray_relex.errors import InputError
+from ray_relex.settings import MethodName
+
+
+def tune(
+    labeled: o.Labeled,
+    out: o.RunOut,
+    unlabeled: o.Unlabeled = None,
+    dev: o.Dev = None,
+    test: o.Test = None,
+    space: Annotated[
+        str | None, Option(help="Settings to search, in YAML. By default T and N.", metavar="FILE")
+    ] = None,
+    trials: Annotated[int | None, Option(min=1, help="Let Optuna pick this many points, not a grid.")] = None,
+    folds: Annotated[int, Option(min=2, help="Folds of the seeds, where there is no dev set.")] = 4,
+    early_stop: Annotated[bool, Option(help="Stop trials that fall behind.")] = True,
+    method: o.Method = None,
+    encoder: o.Encoder = None,
+    seed: o.Seed = None,
+    closed_set: o.ClosedSet = False,
+    workers: o.Workers = None,
+    tracking_uri: o.TrackingUri = None,
+    config: o.Config = None,
+    assignments: o.Set = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Search T, N or any other setting with Ray Tune, then train with the best."""
+    named = {"method": method, "encoder": encoder, "seed": seed, "closed_set": closed_set, "workers": workers}
+    settings = o.settings_from(config, assignments, tracking_uri=tracking_uri, **named)
+    sources = o.sources_from(labeled, unlabeled, dev, test)
+    from ray_relex.cli.tables import print_run, print_search
+    from ray_relex.cli.terminal import Terminal
+    from ray_relex.workflows.search import Search, search
+
+    finished = search(sources, settings, Search(space, trials, folds, early_stop), out, overwrite, Terminal())
+    print_search(finished.results["search"])
+    print_run(finished)
+    print(f"Settings:  {finished.run.place / 'config.yaml'}")
+
+
+def compare(
+    runs: Annotated[list[str], Argument(help="Run folders, or MLflow run ids.", metavar="RUN...")],
+    tracking_uri: o.TrackingUri = None,
+) -> None:
+    """Print MLflow runs side by side, with mean and spread over seeds."""
+    from ray_relex.cli.tables import print_table
+    from ray_relex.workflows import compare as workflow
+
+    header, *rows = workflow.compare(runs, tracking_uri)
+    print_table(header, rows)
+
+
+def reproduce(
+    out: o.RunOut,
+    semeval: Annotated[str | None, Option(help="Holds TRAIN_FILE.TXT and TEST_FILE_FULL.TXT.", metavar="DIR")] = None,
+    retacred: Annotated[str | None, Option(help="Holds train.json, dev.json and test.json.", metavar="DIR")] = None,
+    methods: Annotated[str | None, Option(help="By default, all nine.", metavar="NAME,NAME")] = None,
+    seeds: Annotated[int, Option(min=1, help="Run seeds 1 to this number.")] = 5,
+    figures: Annotated[bool, Option(help="Figures 3 and 4; the first takes 14 more students a seed.")] = True,
+    encoder: o.Encoder = None,
+    workers: o.Workers = None,
+    tracking_uri: o.TrackingUri = None,
+    config: o.Config = None,
+    assignments: o.Set = None,
+) -> None:
+    """Run the paper's experiments, and set the results beside its own. A rerun fills what is missing."""
+    settings = o.settings_from(config, assignments, encoder=encoder, workers=workers, tracking_uri=tracking_uri)
+    known = {name: name for name in get_args(MethodName)}
+    wanted = [name.strip() for name in methods.split(",")] if methods else list(known)
+    if unknown := [name for name in wanted if name not in known]:
+        raise InputError(f"There is no method {unknown[0]!r}; use some of {', '.join(known)}")
+    if not (semeval or retacred):
+        raise InputError("There is no data to run on; pass --semeval, --retacred or both")
+    from ray_relex.cli.terminal import Terminal
+    from ray_relex.workflows import reproduce as workflow
+
+    readers = ((workflow.Benchmark.semeval, semeval), (workflow.Benchmark.retacred, retacred))
+    benchmarks = [read(folder) for read, folder in readers if folder]
+    chosen = [known[name] for name in wanted]
+    print(workflow.reproduce(benchmarks, chosen, range(1, seeds + 1), figures, settings, out, Terminal()))
+    print(f"Results: {out}")

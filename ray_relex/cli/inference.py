@@ -1,0 +1,43 @@
+"""Commands that use a model."""
+
+import json
+from typing import Annotated
+
+from typer import Option
+
+from ray_relex.cli import options as o
+
+
+def predict(
+    model: o.Model,
+    source: o.Input,
+    out: Annotated[str, Option(help="A .jsonl, .csv, .tsv or .parquet file, or a folder.", metavar="FILE|DIR")],
+    actors: Annotated[int | None, Option(help="Use this many Ray Data actors, however small the input.")] = None,
+    config: o.Config = None,
+    assignments: o.Set = None,
+) -> None:
+    """Predict each pair's relation. A large input goes through Ray Data."""
+    from ray_relex.cli.terminal import Terminal
+    from ray_relex.workflows import predict as workflow
+
+    settings = o.settings_from(config, assignments, actors=actors)
+    rows = workflow.predict(model, source, out, settings, Terminal(brief=True))
+    print(f"Wrote {rows:,} predictions to {out}")
+
+
+def evaluate(
+    model: o.Model,
+    source: o.Input,
+    as_json: Annotated[bool, Option("--json", help="Print JSON, with scores from 0 to 1.")] = False,
+    assignments: o.Set = None,
+) -> None:
+    """Score a model on labelled rows."""
+    from ray_relex.cli.tables import print_scores
+    from ray_relex.cli.terminal import Terminal
+    from ray_relex.workflows import predict as workflow
+
+    scores = workflow.evaluate(model, source, o.settings_from(None, assignments), Terminal(brief=True))
+    if as_json:
+        print(json.dumps(scores, indent=2, ensure_ascii=False))
+    else:
+        print_scores(scores)

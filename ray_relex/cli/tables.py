@@ -1,0 +1,86 @@
+"""Results on standard output."""
+
+import re
+import shlex
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+if TYPE_CHECKING:
+    from ray_relex.workflows.self_train import Finished
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], names: int = 1) -> None:
+    """The first `names` columns hold names, and the others figures."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    for index, title in enumerate(header):
+        table.add_column(title, justify="left" if index < names else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*map(str, row))
+    Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 240).print(table)
+
+
+def points(share: float) -> str:
+    return f"{100 * share:.1f}"
+
+
+def print_scores(scores: Mapping[str, Any]) -> None:
+    print_table(
+        ("Relation", "Rows", "Precision", "Recall", "F1"),
+        (
+            (name, row["support"], *(points(row[key]) for key in ("precision", "recall", "f1")))
+            for name, row in scores["per_relation"].items()
+        ),
+    )
+    low, high = map(points, scores["micro_f1_interval"])
+    print(f"\nMicro-F1 {points(scores['micro_f1'])} (95% interval {low} to {high}) on {scores['rows']:,} rows")
+    print(f"Macro-F1 {points(scores['macro_f1'])}")
+    if "semeval_f1" in scores:
+        print(f"SemEval's official score {100 * scores['semeval_f1']:.2f}")
+
+
+def print_run(finished: "Finished") -> None:
+    results, run = finished.results, finished.run
+    print()
+    rows = [
+        (role, name, f"{scores['rows']:,}", points(scores["micro_f1"]), points(scores["macro_f1"]))
+        for name in ("rehearsal", "dev", "test")
+        for role, by_set in results["scores"].items()
+        if (scores := by_set.get(name))
+    ]
+    if rows:
+        print_table(("Model", "Set", "Rows", "Micro-F1", "Macro-F1"), rows, names=2)
+        print()
+    for round_ in results["rounds"]:
+        groups = ", ".join(f"{size:,} {name}" for name, size in round_["groups"].items())
+        print(f"Corpus:    {groups} (T = {round_['threshold']:.3f}, N = {round_['max_candidates']})")
+    if results["rows"].get("rejected"):
+        print(f"Rejected:  {results['rows']['rejected']:,} rows, in {run.rejects}")
+    print(f"Delivered: the {results['delivered']}: {results['reason']}")
+    print(f"Model:     {run.model}")
+    print(f"Report:    {run.place / 'report.html'}")
+    print(f"MLflow:    {how_to_view(finished.tracking_uri)}")
+
+
+def print_search(search: Mapping[str, Any]) -> None:
+    def row(trial: Mapping[str, Any]) -> list[str]:
+        values = (trial["point"][name] for name in search["best"])
+        status = "best" if trial["point"] == search["best"] else trial["status"]
+        score = points(trial["scores"][-1]) if trial["scores"] else ""
+        return [*(f"{value:.4g}" if isinstance(value, float) else str(value) for value in values), status, score]
+
+    print()
+    header = (*search["best"], "Status", f"Micro-F1 {search['scored_on']}")
+    print_table(header, map(row, search["trials"]), names=len(header) - 1)
+    for error in dict.fromkeys(trial["error"] for trial in search["trials"] if trial["error"]):
+        print(f"Failed:    {error}")
+
+
+def how_to_view(tracking_uri: str) -> str:
+    if tracking_uri.startswith("sqlite"):
+        return f"mlflow ui --backend-store-uri {shlex.quote(tracking_uri)}"
+    return re.sub(r"//[^/]*@", "//", tracking_uri)

@@ -1,0 +1,64 @@
+"""Commands that make a model. Like all commands, they import their work late, so that `--help` is quick."""
+
+from typing import Annotated
+
+from typer import Option
+
+from ray_relex.cli import options as o
+
+
+def train(
+    labeled: o.Labeled,
+    out: o.RunOut,
+    unlabeled: o.Unlabeled = None,
+    dev: o.Dev = None,
+    test: o.Test = None,
+    method: o.Method = None,
+    encoder: o.Encoder = None,
+    seed: o.Seed = None,
+    closed_set: o.ClosedSet = False,
+    threshold: Annotated[float | None, Option("--threshold", "-T", help="Algorithm 1's T.")] = None,
+    max_candidates: Annotated[int | None, Option("--max-candidates", "-N", help="Algorithm 1's N.")] = None,
+    rounds: Annotated[int | None, Option(help="Repeat with the student as teacher. By default, 1.")] = None,
+    workers: o.Workers = None,
+    tracking_uri: o.TrackingUri = None,
+    config: o.Config = None,
+    assignments: o.Set = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Train an extractor from a few labelled rows and an unlabelled corpus."""
+    settings = o.settings_from(
+        config,
+        assignments,
+        method=method,
+        encoder=encoder,
+        seed=seed,
+        closed_set=closed_set,
+        threshold=threshold,
+        max_candidates=max_candidates,
+        rounds=rounds,
+        workers=workers,
+        tracking_uri=tracking_uri,
+    )
+    sources = o.sources_from(labeled, unlabeled, dev, test)
+    from ray_relex.cli.tables import print_run
+    from ray_relex.cli.terminal import Terminal
+    from ray_relex.workflows.self_train import self_train
+
+    print_run(self_train(sources, settings, out, overwrite, Terminal()))
+
+
+def demo(
+    out: Annotated[
+        str | None,
+        Option(help="By default runs/demo, or ~/relex-demo in a Ray job.", envvar="RELEX_DEMO_OUT"),
+    ] = None,
+    assignments: o.Set = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Run the whole flow on a small, model-written sample corpus."""
+    from ray_relex.cli.tables import print_run
+    from ray_relex.cli.terminal import Terminal
+    from ray_relex.demo.run import SETTINGS, run_demo
+
+    print_run(run_demo(out, o.settings_from(None, assignments, SETTINGS), overwrite, Terminal()))

@@ -1,0 +1,1 @@
+"""The demo: a model-written sample corpus, and a run on it."""

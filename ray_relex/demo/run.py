@@ -1,0 +1,25 @@
+"""`relex demo`."""
+
+from ray_relex.data.schema import to_json
+from ray_relex.demo.corpus import sample_corpus
+from ray_relex.distributed.job import lasting, vanishes_with_job
+from ray_relex.settings import Corpus, Settings
+from ray_relex.storage import Location
+from ray_relex.workflows.display import Display
+from ray_relex.workflows.inputs import Source, Sources
+from ray_relex.workflows.self_train import Finished, self_train
+
+# The sample is smaller than the corpus, as it would be with real data, so the actors have rows to encode.
+SETTINGS = Settings(encoder="sentence-transformers/all-MiniLM-L6-v2", corpus=Corpus(sample=600))
+
+
+def run_demo(out: str | None, settings: Settings, overwrite: bool, display: Display) -> Finished:
+    folder = lasting(out or ("~/relex-demo" if vanishes_with_job(Location.of(".")) else "runs/demo"))
+    sources = {}
+    for name, rows in sample_corpus().items():
+        file = folder / "sample-corpus" / f"{name}.jsonl"
+        if not file.exists():  # The user may have edited it, to try the flow on other rows.
+            file.write_text("".join(to_json(row) + "\n" for row in rows))
+        sources[name] = Source(file)
+    display.note(f"The sample corpus is model-written and fictional: {folder / 'sample-corpus'}")
+    return self_train(Sources(**sources), settings, str(folder), overwrite, display)

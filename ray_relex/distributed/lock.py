@@ -1,0 +1,25 @@
+"""A lock across the cluster."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import ray
+
+
+class _Holder:
+    """Ray refuses a second actor of one name, and ends an actor whose owner dies, so no lock is left behind."""
+
+
+@contextmanager
+def cluster_lock(name: str) -> Iterator[None]:
+    while True:
+        try:
+            holder = ray.remote(_Holder).options(name=f"relex-lock-{name}", num_cpus=0).remote()
+            break
+        except ValueError:
+            time.sleep(0.5)
+    try:
+        yield
+    finally:
+        ray.kill(holder)

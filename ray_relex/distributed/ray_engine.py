@@ -1,0 +1,72 @@
+"""The engine that works on Ray. Ray's modules are imported late, after `connect` has set their switches."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import cached_property
+
+from ray_relex.distributed.connection import cluster_address, connect, is_connected
+from ray_relex.distributed.engine import Advance, Engine, Fit, ShardWork, Summary
+from ray_relex.distributed.resources import Plan
+from ray_relex.settings import Cluster
+from ray_relex.storage import Location
+
+
+class RayEngine(Engine):
+    """`fits_at_once` is the number of engines, one a trial, that share the cluster in a search."""
+
+    def __init__(self, cluster: Cluster, fits_at_once: int = 1) -> None:
+        self._cluster = cluster
+        self._fits_at_once = fits_at_once
+        self._stack = ExitStack()
+
+    @cached_property
+    def plan(self) -> Plan:
+        self._stack.enter_context(connect(self._cluster))
+        from ray_relex.distributed.nodes import possible_nodes
+
+        return Plan(self._cluster, possible_nodes())
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def prepare(self) -> None:
+        """Refuse now what the cluster cannot do. A private Ray is not started just to confirm the defaults."""
+        if self._cluster.workers or self._cluster.actors or self._cluster.gpu or self._has_cluster:
+            self.plan.workers(batch_size=1)
+            self.plan.actors(shards=1, encodes=True)
+        if self._has_cluster and len(self.plan.nodes) == 1:
+            import torch
+
+            # Ray gives a job's driver one thread. With a single node, the driver does the small work.
+            torch.set_num_threads(max(1, self.plan.nodes[0].cpus))
+
+    def map(self, work: ShardWork, shards: Sequence[int], small: bool = False) -> Iterator[tuple[int, Summary]]:
+        if not shards or (small and self._can_work_here()):
+            return super().map(work, shards)
+        actors = self.plan.actors(len(shards), work.encodes)
+        from ray_relex.distributed.data import map_on_actors
+
+        return map_on_actors(work, shards, actors, alone=self._fits_at_once == 1)
+
+    def fit(self, fit: Fit, scratch: Location, advance: Advance) -> Summary:
+        workers = self.plan.workers(fit.batch_size, self._fits_at_once)
+        from ray_relex.distributed.train import fit_on_workers
+
+        return fit_on_workers(fit, workers, scratch, advance)
+
+    def exclusive(self, name: str) -> AbstractContextManager[None]:
+        if self._fits_at_once == 1:
+            return nullcontext()
+        from ray_relex.distributed.lock import cluster_lock
+
+        return cluster_lock(name)
+
+    @property
+    def _has_cluster(self) -> bool:
+        return bool(cluster_address(self._cluster)) or is_connected()
+
+    def _can_work_here(self) -> bool:
+        """A cluster's GPUs are Ray's to hand out, and its head may be a small machine."""
+        if not self._has_cluster:
+            return True
+        return len(self.plan.nodes) == 1 and not self.plan.gpu

@@ -1,0 +1,126 @@
+"""MLflow runs. Only the driver writes to them, so a cluster's workers need no access to the store."""
+
+import logging
+import os
+import re
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+# MLflow reads these as it is imported.
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+
+import mlflow
+from mlflow.entities import Metric, Param
+from mlflow.exceptions import MlflowException
+
+from ray_relex.errors import InputError
+from ray_relex.reporting.trees import flatten
+from ray_relex.storage import Location
+
+_KEY_TAG = "relex.key"
+_MODEL_NEEDS = ("torch", "transformers", "tokenizers", "safetensors", "pyarrow", "numpy")
+
+
+def open_client(uri: str) -> mlflow.MlflowClient:
+    logging.getLogger("alembic").setLevel(logging.ERROR)
+    try:
+        client = mlflow.MlflowClient(uri)
+        client.search_experiments(max_results=1)
+    except MlflowException as error:
+        raise InputError(f"Cannot use the MLflow store ({error.message}); correct the tracking URI") from None
+    return client
+
+
+@dataclass(frozen=True)
+class Tracker:
+    """An experiment, or a run in it. `finished` runs were completed earlier and need nothing logged again."""
+
+    client: mlflow.MlflowClient
+    experiment_id: str
+    run_id: str = ""
+    finished: bool = False
+
+    @classmethod
+    def open(cls, uri: str, experiment: str) -> "Tracker":
+        """An SQLite store keeps its artifacts beside its file, not in the current folder."""
+        client = open_client(uri)
+        if found := client.get_experiment_by_name(experiment):
+            if found.lifecycle_stage != "active":
+                raise InputError(f"The MLflow experiment {experiment!r} was deleted; restore it, or name another")
+            return cls(client, found.experiment_id)
+        beside = Path(uri.removeprefix("sqlite:///")).resolve().with_name("mlflow-artifacts")
+        return cls(
+            client,
+            client.create_experiment(experiment, beside.as_uri() if uri.startswith("sqlite") else None),
+        )
+
+    @contextmanager
+    def run(self, name: str, key: str) -> Iterator["Tracker"]:
+        """A child of this run. Work that is resumed under the same `key` goes on in the run that it began."""
+        tags = {_KEY_TAG: key} | ({"mlflow.parentRunId": self.run_id} if self.run_id else {})
+        query = " and ".join(f"tags.`{tag}` = '{value}'" for tag, value in tags.items())
+        earlier = self.client.search_runs([self.experiment_id], query, max_results=1)
+        info = (earlier[0] if earlier else self.client.create_run(self.experiment_id, None, tags, name)).info
+        child = Tracker(self.client, self.experiment_id, info.run_id, info.status == "FINISHED")
+        if child.finished:
+            yield child
+            return
+        self.client.update_run(child.run_id, status="RUNNING")
+        try:
+            yield child
+        except BaseException as error:
+            self.client.set_terminated(child.run_id, "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
+            raise
+        if self.client.get_run(child.run_id).info.status == "RUNNING":
+            self.client.set_terminated(child.run_id)
+
+    def fail(self) -> None:
+        self.client.set_terminated(self.run_id, "FAILED")
+
+    def log_params(self, params: Mapping[str, Any]) -> None:
+        self.client.log_batch(self.run_id, params=[Param(k, str(v)) for k, v in flatten(params).items()])
+
+    def log_tags(self, tags: Mapping[str, str]) -> None:
+        for name, value in tags.items():
+            self.client.set_tag(self.run_id, name, value)
+
+    def log_metrics(self, metrics: Mapping[str, Any]) -> None:
+        """Every number in the tree. A list is a curve, with a point for each step."""
+        now = int(time.time() * 1000)
+        points = [
+            Metric(re.sub(r"[^\w.-]+", "_", name), float(point), now, step)
+            for name, value in flatten(metrics).items()
+            for step, point in enumerate(value if isinstance(value, Sequence) else [value])
+            if isinstance(point, int | float)
+        ]
+        if not self.finished:
+            self.client.log_batch(self.run_id, metrics=points)
+
+    def log_file(self, file: Location) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            file.copy_to(Location.of(folder) / file.name)
+            self.client.log_artifact(self.run_id, str(Path(folder, file.name)))
+
+    def log_model(self, model: Location) -> None:
+        """As a pyfunc that brings this package's code with it. Logging it ends the run."""
+        if self.finished:
+            return
+        mlflow.set_tracking_uri(self.client.tracking_uri)
+        with model.on_disk() as folder, mlflow.start_run(self.run_id):
+            mlflow.pyfunc.log_model(
+                name="model",
+                python_model=str(Path(__file__).with_name("pyfunc_model.py")),
+                artifacts={"model": str(folder)},
+                code_paths=[str(Path(__file__).parents[1])],
+                pip_requirements=[f"{name}=={version(name).split('+')[0]}" for name in _MODEL_NEEDS],
+            )

@@ -1,0 +1,83 @@
+"""`relex predict` and `relex evaluate`."""
+
+import tempfile
+from contextlib import nullcontext
+from dataclasses import asdict, replace
+from typing import Any
+
+from ray_relex.data.reading import Check
+from ray_relex.data.shards import Shards, part
+from ray_relex.data.writing import check_output, rejects_beside, write_tables
+from ray_relex.distributed.engine import Advance, Engine, Summary, open_engine
+from ray_relex.distributed.job import lasting
+from ray_relex.learning.metrics import score
+from ray_relex.model.candidates import with_predictions
+from ray_relex.model.card import Card
+from ray_relex.model.tokens import PairTokenizer
+from ray_relex.settings import Settings
+from ray_relex.storage import Location
+from ray_relex.workflows.display import Display
+from ray_relex.workflows.inputs import Source, store
+from ray_relex.workflows.shard_work import Encode, read_arrays
+from ray_relex.workflows.stages import Stage, Stages
+
+RAY_FROM_ROWS = 20_000
+
+
+def predict(model: str, source: str, out: str, settings: Settings, display: Display | None = None) -> int:
+    """Shards wait in a hidden folder beside the output until it is written, so a broken run resumes."""
+    folder, rows, target = Location.of(model), Source.of(source), lasting(out)
+    card = Card.read(folder)
+    check_output(target, rows.place)
+    stages = Stages(target.parent / f".{target.name}.relex", Engine(), display or Display())
+    try:
+        corpus = _read(stages, rows, folder, card, settings, [], rejects_beside(target))
+    except BaseException:
+        stages.folder.delete()
+        raise
+    on_ray = settings.cluster.ray and (len(corpus) >= RAY_FROM_ROWS or bool(settings.cluster.actors))
+    with open_engine(settings.cluster) if on_ray else nullcontext(Engine()) as engine:
+        labelled = _label(replace(stages, engine=engine), folder, corpus, settings)
+    write_tables(
+        (
+            with_predictions(table, part(labelled.folder, index, "npy").read_array(), card)
+            for index, table in enumerate(corpus.tables())
+        ),
+        target,
+    )
+    stages.folder.delete()
+    return len(corpus)
+
+
+def evaluate(model: str, source: str, settings: Settings, display: Display | None = None) -> dict[str, Any]:
+    """Every row counts, so a bad one is an error however large the file."""
+    folder = Location.of(model)
+    card = Card.read(folder)
+    with tempfile.TemporaryDirectory() as scratch:
+        stages = Stages(Location.of(scratch), Engine(), display or Display())
+        rows = _read(stages, Source.of(source), folder, card, settings, [card.labels.check], None)
+        predicted = read_arrays(_label(stages, folder, rows, settings).folder, rows).argmax(axis=1)
+        return score(card.labels.numbers(rows.column("relation")), predicted, card.labels)
+
+
+def _read(
+    stages: Stages,
+    source: Source,
+    model: Location,
+    card: Card,
+    settings: Settings,
+    checks: list[Check],
+    rejects: Location | None,
+) -> Shards:
+    checks = [*checks, PairTokenizer.load(model, card).check]
+    return store(stages, "Read the input", source, checks, asdict(card), settings.corpus, rejects)
+
+
+def _label(stages: Stages, model: Location, corpus: Shards, settings: Settings) -> Stage:
+    def work(folder: Location, advance: Advance) -> Summary:
+        encode = Encode(model, corpus, folder, settings.cluster.gpu, settings.precision)
+        stages.map(encode, corpus.sizes, encode.pending(), advance, small=False)
+        return {}
+
+    files = [(file.name, info.size, info.mtime_ns) for file in model.children() for info in [file.info()]]
+    return stages.run("label", "Predict", [corpus.key, str(model), files, settings.precision], work)

@@ -1,0 +1,112 @@
+"""The folder that a run writes to, and the rules that keep what is in it safe."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock, Timeout
+
+from ray_relex.distributed.job import lasting
+from ray_relex.errors import InputError
+from ray_relex.model import card
+from ray_relex.model.card import Card
+from ray_relex.settings import Tracking
+from ray_relex.storage import Location
+
+if TYPE_CHECKING:
+    from ray_relex.reporting.tracking import Tracker
+
+FORMAT_VERSION = 1
+STATE_FILE = "run.json"
+_OURS = ("model", "stages", "trials", "cells", "config.yaml", "metrics.json", "report.html", "rejects.jsonl")
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    place: Location
+
+    @property
+    def model(self) -> Location:
+        return self.place / "model"
+
+    @property
+    def rejects(self) -> Location:
+        return self.place / "rejects.jsonl"
+
+    @property
+    def own_store(self) -> Location:
+        return self.place / "mlflow.db"
+
+    @property
+    def state(self) -> dict[str, Any]:
+        file = self.place / STATE_FILE
+        state: dict[str, Any] = file.read_json() if file.exists() else {"format_version": FORMAT_VERSION}
+        if state.get("format_version") != FORMAT_VERSION:
+            raise InputError(f"{file} is from another program or a later release; choose another folder, or upgrade")
+        return state
+
+    def remember(self, **values: Any) -> None:
+        (self.place / STATE_FILE).write_json(self.state | values)
+
+    def protect(self, job: str, overwrite: bool) -> None:
+        """`job` identifies the data and the settings of the run or search that is about to begin."""
+        if (self.model / card.FILE_NAME).exists() and self.state.get("job") != job and not overwrite:
+            raise InputError(
+                f"{self.place} holds a finished model made from other data or settings; "
+                "choose another --out, or pass --overwrite"
+            )
+
+    def deliver(self, model: Location, model_card: Card, job: str) -> None:
+        """An earlier model stays until now. The card goes first and comes last, so no mixture ever loads."""
+        made = {"job": job, "stage": model.parent.name}
+        if made.items() <= self.state.items() and (self.model / card.FILE_NAME).exists():
+            return
+        (self.model / card.FILE_NAME).delete()
+        self.remember(**made)
+        self.model.delete()
+        for file in model.children():
+            if file.name != card.FILE_NAME:
+                file.copy_to(self.model / file.name)
+        model_card.write(self.model)
+
+    def tracking_uri(self, tracking: Tracking) -> str:
+        uri = tracking.uri or os.environ.get("MLFLOW_TRACKING_URI")
+        if uri and uri.startswith("sqlite:///"):
+            return f"sqlite:///{lasting(uri.removeprefix('sqlite:///'))}"
+        if not uri and not self.place.is_local:
+            raise InputError(f"An MLflow store cannot be kept in {self.place}; pass --tracking-uri")
+        return uri or f"sqlite:///{self.own_store}"
+
+    def tracker(self, tracking: Tracking) -> "Tracker":
+        from ray_relex.reporting.tracking import Tracker
+
+        return Tracker.open(self.tracking_uri(tracking), tracking.experiment)
+
+
+@contextmanager
+def open_run(out: str, inputs: list[Location]) -> Iterator[RunFolder]:
+    """Hold the folder for this run alone."""
+    run = RunFolder(lasting(out))
+    if run.place.exists() and not run.place.is_folder():
+        raise InputError(f"--out {out} is a file; name a folder")
+    for source in inputs:
+        if source.contains(run.place) or any((run.place / name).contains(source) for name in _OURS):
+            raise InputError(f"The run's files in {run.place} would mix with the input {source}; choose another --out")
+    if not (run.place / STATE_FILE).exists():
+        for name in (name for name in _OURS if (run.place / name).exists()):
+            raise InputError(
+                f"{run.place} is not a run's folder, and its {name} would be replaced; choose another --out"
+            )
+    with ExitStack() as stack:
+        try:
+            run.place.make_folder()
+            if run.place.is_local:
+                stack.enter_context(FileLock((run.place / ".lock").path, blocking=False))
+        except Timeout:
+            raise InputError(f"Another run is writing to {run.place}; wait for it, or choose another --out") from None
+        except OSError as error:
+            raise InputError(f"Cannot write to {run.place} ({error}); choose another --out") from None
+        run.remember()
+        yield run
