@@ -10,7 +10,7 @@ from ray_relex.learning.ridge import fit_ridge
 from ray_relex.model.heads import SpanHead
 
 _TRUSTED_SHARES = (0.15, 0.3, 0.5, 0.7, 0.85)
-_SEED_WEIGHT = 30.0
+_SEED_WEIGHT = 100.0
 _SEEDS_ONLY_PENALTY = 0.3
 _PENALTY = 3.0
 _TEMPERATURE = 0.1
@@ -31,7 +31,7 @@ def fit_frozen(head: SpanHead, seeds: np.ndarray, labels: np.ndarray, pool: np.n
     ridge = fit_ridge(seed_features, seed_targets, torch.ones(len(seeds)), _SEEDS_ONLY_PENALTY)
     scores = ridge.scores(pool_features)
     for share in _TRUSTED_SHARES if len(pool) else ():
-        trusted = _most_confident((scores / _TEMPERATURE).softmax(1), share)
+        trusted = _best_of_each_class(scores, share)
         ridge = fit_ridge(
             torch.cat([seed_features, pool_features[trusted]]),
             torch.cat([seed_targets, one_hot(scores[trusted].argmax(1), classes)]),
@@ -45,9 +45,9 @@ def fit_frozen(head: SpanHead, seeds: np.ndarray, labels: np.ndarray, pool: np.n
     return (scores / _TEMPERATURE).softmax(1).numpy()
 
 
-def _most_confident(probabilities: torch.Tensor, share: float) -> torch.Tensor:
+def _best_of_each_class(scores: torch.Tensor, share: float) -> torch.Tensor:
     """That share of each predicted class, so that easy classes cannot crowd out the others."""
-    confidence, predicted = probabilities.max(1)
-    order = confidence.argsort(descending=True, stable=True)
+    top, predicted = scores.max(1)
+    order = top.argsort(descending=True, stable=True)
     ranked = [order[predicted[order] == label] for label in predicted.unique()]
     return torch.cat([rows[: math.ceil(share * len(rows))] for rows in ranked])

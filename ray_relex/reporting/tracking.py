@@ -41,6 +41,17 @@ def open_client(uri: str) -> mlflow.MlflowClient:
     return client
 
 
+@contextmanager
+def _current_store(uri: str) -> Iterator[None]:
+    """MLflow's choice of store is global, and would otherwise draw this process's later runs to it."""
+    before: Any = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
+    mlflow.set_tracking_uri(uri)
+    try:
+        yield
+    finally:
+        mlflow.set_tracking_uri(before)
+
+
 @dataclass(frozen=True)
 class Tracker:
     """An experiment, or a run in it. `finished` runs were completed earlier and need nothing logged again."""
@@ -115,8 +126,7 @@ class Tracker:
         """As a pyfunc that brings this package's code with it. Logging it ends the run."""
         if self.finished:
             return
-        mlflow.set_tracking_uri(self.client.tracking_uri)
-        with model.on_disk() as folder, mlflow.start_run(self.run_id):
+        with model.on_disk() as folder, _current_store(self.client.tracking_uri), mlflow.start_run(self.run_id):
             mlflow.pyfunc.log_model(
                 name="model",
                 python_model=str(Path(__file__).with_name("pyfunc_model.py")),

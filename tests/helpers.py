@@ -1,0 +1,63 @@
+import json
+from pathlib import Path
+
+TINY = "google/bert_uncased_L-2_H-128_A-2"
+ROOT = Path(__file__).parents[1]
+
+
+def write_jsonl(file, rows):
+    file.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return file
+
+
+def read_jsonl(file):
+    return [json.loads(line) for line in file.read_bytes().splitlines()]
+
+
+def read_json(file):
+    return json.loads(file.read_text())
+
+
+def records(file):
+    from ray_relex.data.reading import read_table
+    from ray_relex.data.schema import to_records
+    from ray_relex.storage import Location
+
+    return to_records(read_table(Location.of(file)))
+
+
+def entities(record):
+    return tuple(record["text"][record[f"{name}_start"] : record[f"{name}_end"]] for name in ("head", "tail"))
+
+
+def table_of(*tagged):
+    from ray_relex.data.records import to_record
+    from ray_relex.data.schema import to_table
+
+    return to_table([to_record({"text": row} if isinstance(row, str) else row) for row in tagged])
+
+
+def new_network(encoder, method="auto", classes=3, **settings):
+    import torch
+
+    from ray_relex.data.labels import Labels
+    from ray_relex.model.network import Network
+    from ray_relex.settings import Settings
+    from ray_relex.workflows.blueprint import Blueprint
+
+    torch.manual_seed(0)
+    blueprint = Blueprint.of(Settings(method=method, encoder=str(encoder), **settings))
+    card = blueprint.card(Labels(tuple("abcdefgh"[:classes]), ()))
+    return Network.pretrained(card, blueprint.pretrained.tokenizer).eval()
+
+
+def stages(run, kind):
+    """The summaries of a run's finished stages of one kind."""
+    return {file.parent: read_json(file) for file in sorted(run.glob(f"stages/{kind}-*/done.json"))}
+
+
+def mlflow_runs(run):
+    from ray_relex.reporting.tracking import open_client
+
+    client = open_client(f"sqlite:///{run}/mlflow.db")
+    return client, client.search_runs([client.get_experiment_by_name("ray-relex").experiment_id])
