@@ -32,8 +32,16 @@ def tune(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Search T, N or any other setting with Ray Tune, then train with the best."""
-    named = {"method": method, "encoder": encoder, "seed": seed, "closed_set": closed_set, "workers": workers}
-    settings = o.settings_from(config, assignments, tracking_uri=tracking_uri, **named)
+    settings = o.settings_from(
+        config,
+        assignments,
+        method=method,
+        encoder=encoder,
+        seed=seed,
+        closed_set=closed_set,
+        workers=workers,
+        tracking_uri=tracking_uri,
+    )
     sources = o.sources_from(labeled, unlabeled, dev, test)
     from ray_relex.cli.tables import print_run, print_search
     from ray_relex.cli.terminal import Terminal

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import ray
 
@@ -15,7 +16,7 @@ class _Holder:
 def cluster_lock(name: str) -> Iterator[None]:
     while True:
         try:
-            holder = ray.remote(_Holder).options(name=f"relex-lock-{name}", num_cpus=0).remote()
+            holder: Any = ray.remote(_Holder).options(name=f"relex-lock-{name}", num_cpus=0).remote()
             break
         except ValueError:
             time.sleep(0.5)

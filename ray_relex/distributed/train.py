@@ -30,8 +30,8 @@ def fit_on_workers(fit: Fit, workers: Group, scratch: Location, advance: Advance
     """A restarted worker group goes on from the fit's own checkpoint."""
     logging.getLogger("ray.train").setLevel(logging.ERROR)
     with _relayed(advance) as progress, tempfile.TemporaryDirectory() as meeting_place:
-        trainer = TorchTrainer(
-            _work,
+        trainer: Any = TorchTrainer(
+            _work,  # type: ignore[arg-type]  # Ray's annotations are those of its first version of Train.
             train_loop_config={"fit": fit, "progress": progress, "threads": workers.cpus},
             torch_config=_LoopbackConfig(folder=meeting_place) if on_loopback() else None,
             scaling_config=ScalingConfig(
@@ -46,7 +46,7 @@ def fit_on_workers(fit: Fit, workers: Group, scratch: Location, advance: Advance
                 failure_config=FailureConfig(max_failures=_RESTARTS),
             ),
         )
-        summary: Any = trainer.fit().return_value
+        summary = trainer.fit().return_value
     scratch.delete()
     return dict(summary)
 

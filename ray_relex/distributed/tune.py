@@ -53,6 +53,10 @@ def run_trials(
         def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
             on_end(point_of(trial.config), True)
 
+        def __reduce__(self) -> tuple[type, tuple[()]]:
+            # Tune pickles its callbacks for a restore that is never used here, and `on_end` holds open stores.
+            return tune.Callback, ()
+
     tune.Tuner(
         # A trial only directs its workers. If it held a CPU, they could wait for it for ever.
         tune.with_resources(trial, {"cpu": 0, "memory": 1e6}),

@@ -58,7 +58,7 @@ def dotted(tree: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    changes = {}
+    changes: dict[str, Any] = {}
     for assignment in assignments:
         name, equals, value = assignment.partition("=")
         try:

@@ -123,7 +123,7 @@ def read_inputs(
     sources: Sources, settings: Settings, stages: Stages, fits: Check, fits_key: Any, rejects_file: Location
 ) -> Inputs:
     """`fits` checks that a row's entities fit the encoder, and `fits_key` identifies that check."""
-    checks = [OneSpelling(settings.no_relation), fits]
+    checks: list[Check] = [OneSpelling(settings.no_relation), fits]
     seeds = store(stages, "Read the seeds", sources.labeled, checks, [fits_key, settings.no_relation], settings.corpus)
     labels = Labels.of_seeds(seeds.column("relation"), settings.no_relation)
     if labels.negative is None and not settings.closed_set:

@@ -46,7 +46,8 @@ class Benchmark:
 
     @classmethod
     def retacred(cls, folder: str) -> "Benchmark":
-        return cls("Re-TACRED", *(Source(Location.of(folder) / f"{name}.json") for name in ("train", "test", "dev")))
+        train, test, dev = (Source(Location.of(folder) / f"{name}.json") for name in ("train", "test", "dev"))
+        return cls("Re-TACRED", train, test, dev)
 
     @property
     def key(self) -> str:

@@ -67,7 +67,7 @@ def train_and_deliver(
     settings = flow.settings
     tracker.log_params({**model_settings(settings), "data": sources.fingerprints()})
     outcome = learn(flow)
-    results = {"format_version": FORMAT_VERSION, **outcome.results} | ({"search": search} if search else {})
+    results: dict[str, Any] = {"format_version": FORMAT_VERSION, **outcome.results} | ({"search": search} if search else {})
     with flow.own.display.task("Save the model and the report"):
         run.deliver(outcome.model.folder / MODEL, outcome.card, job)
         write_settings(settings, run.place / "config.yaml")

@@ -95,4 +95,5 @@ class Trials:
         gold, predicted = fold.on_held_out(fold.last_model())
         flow.own.folder.delete()
         record.setdefault("held_out", []).extend(np.column_stack([gold, predicted]).tolist())
-        return float(score(*np.array(record["held_out"]).T, self.inputs.labels)["micro_f1"])
+        gold, predicted = np.array(record["held_out"]).T
+        return float(score(gold, predicted, self.inputs.labels)["micro_f1"])
