@@ -16,6 +16,7 @@ MethodName = Literal[
 ]
 Precision = Literal["auto", "fp32", "bf16"]
 
+PAPER_ENCODER = "google-bert/bert-base-uncased"
 PAPER_THRESHOLD = 0.95
 PAPER_MAX_CANDIDATES = 5
 
@@ -58,6 +59,12 @@ class StudentTraining(Training):
     learning_rate: float = bounded(3e-5, gt=0, lt=1)
     linear_decay: bool = True
     frozen_share: float = bounded(0.5, ge=0, lt=1)
+    negative_loss: bool = True
+
+
+@dataclass(frozen=True)
+class Teacher(Section):
+    steps: int = bounded(5, ge=0, le=50)
 
 
 @dataclass(frozen=True)
@@ -86,15 +93,17 @@ class Tracking(Section):
 @dataclass(frozen=True)
 class Settings(Section):
     method: MethodName = "auto"
-    encoder: str = "google-bert/bert-base-uncased"
+    encoder: str = "FacebookAI/roberta-base"
     seed: int = bounded(1, ge=0, lt=2**32)
     closed_set: bool = False
     no_relation: tuple[str, ...] = ("no_relation", "NA", "Other", "none")
+    no_relation_share: float | None = bounded(None, ge=0, lt=1)
     threshold: float | None = bounded(None, gt=0, lt=1)
     max_candidates: int | None = bounded(None, ge=1)
     rounds: int = bounded(1, ge=1)
     max_tokens: int = bounded(256, ge=16)
     precision: Precision = "auto"
+    teacher: Teacher = Teacher()
     student: StudentTraining = StudentTraining()
     paper: PaperTraining = PaperTraining()
     corpus: Corpus = Corpus()

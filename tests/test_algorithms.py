@@ -9,12 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ray_relex.learning.evidence import Evidence
-from ray_relex.learning.frozen import fit_frozen
 from ray_relex.learning.losses import draw_negatives, joint_loss, negative_loss
 from ray_relex.learning.methods import METHODS, Targets, threshold_from_pool
 from ray_relex.learning.ridge import fit_ridge
 from ray_relex.model.candidates import CONFIDENT, GROUPS, classify
-from ray_relex.model.heads import SpanHead
 
 TABLE_1 = np.array([[0.56, 0.42, 0.02]], np.float32)
 
@@ -99,20 +97,6 @@ def test_ridge_minimises_its_loss_and_scores_each_row_as_if_left_out(width):
     torch.testing.assert_close(features.T @ residuals, -0.7 * ridge.weight, atol=1e-4, rtol=0)
     without_first = fit_ridge(features[1:], targets[1:], weights[1:], 0.7)
     torch.testing.assert_close(ridge.held_out[:1], without_first.scores(features[:1]), atol=1e-4, rtol=0)
-
-
-def test_the_pool_improves_the_closed_form_teacher():
-    random = np.random.default_rng(0)
-    labels = np.tile(np.arange(4), 150)
-    pooled = (random.normal(size=(4, 61))[labels] + 2 * random.normal(size=(600, 61))).astype(np.float32)
-    pooled[:, -1] = 1
-
-    def accuracy(pool):
-        head = SpanHead(20, 1, 4)
-        fit_frozen(head, pooled[:12], labels[:12], pool)
-        return (head(torch.from_numpy(pooled[400:])).argmax(1).numpy() == labels[400:]).mean()
-
-    assert accuracy(pooled[12:400]) > accuracy(pooled[:0]) + 0.05
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ def test_marker_logits_and_gradients_equal_the_plain_models(source, tmp_path):
     expected = []
     for ids in (torch.from_numpy(tokenised.sequences[index]).long() for index in tokenised.sequence):
         states = plain(ids[None]).last_hidden_state[0]
-        expected.append(network.head(torch.cat([states[ids == first], states[ids == first + 2]], 1)))
+        expected.append(network.head(torch.cat([states[ids == first], states[ids == first + 2]], 1), None))
     logits = network(pack(tokenised, np.arange(len(TABLE)), CPU))
     torch.testing.assert_close(logits, torch.cat(expected), atol=1e-4, rtol=0)
     (logits.sum() + torch.cat(expected).sum()).backward()

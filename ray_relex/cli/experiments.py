@@ -6,13 +6,14 @@ from typer import Argument, Option
 
 from ray_relex.cli import options as o
 from ray_relex.errors import InputError
-from ray_relex.settings import MethodName
+from ray_relex.settings import PAPER_ENCODER, MethodName, Settings
 
 
 def tune(
     labeled: o.Labeled,
     out: o.RunOut,
     unlabeled: o.Unlabeled = None,
+    sampled: o.Sampled = None,
     dev: o.Dev = None,
     test: o.Test = None,
     space: Annotated[
@@ -42,7 +43,7 @@ def tune(
         workers=workers,
         tracking_uri=tracking_uri,
     )
-    sources = o.sources_from(labeled, unlabeled, dev, test)
+    sources = o.sources_from(labeled=labeled, unlabeled=unlabeled, sampled=sampled, dev=dev, test=test)
     from ray_relex.cli.tables import print_run, print_search
     from ray_relex.cli.terminal import Terminal
     from ray_relex.workflows.search import Search, search
@@ -72,14 +73,15 @@ def reproduce(
     methods: Annotated[str | None, Option(help="By default, all nine.", metavar="NAME,NAME")] = None,
     seeds: Annotated[int, Option(min=1, help="Run seeds 1 to this number.")] = 5,
     figures: Annotated[bool, Option(help="Figures 3 and 4; the first takes 14 more students a seed.")] = True,
-    encoder: o.Encoder = None,
+    encoder: Annotated[str | None, Option(help=f"By default, {PAPER_ENCODER}.", metavar="NAME|DIR")] = None,
     workers: o.Workers = None,
     tracking_uri: o.TrackingUri = None,
     config: o.Config = None,
     assignments: o.Set = None,
 ) -> None:
     """Run the paper's experiments, and set the results beside its own. A rerun fills what is missing."""
-    settings = o.settings_from(config, assignments, encoder=encoder, workers=workers, tracking_uri=tracking_uri)
+    base = Settings(encoder=PAPER_ENCODER)
+    settings = o.settings_from(config, assignments, base, encoder=encoder, workers=workers, tracking_uri=tracking_uri)
     known = {name: name for name in get_args(MethodName)}
     wanted = [name.strip() for name in methods.split(",")] if methods else list(known)
     if unknown := [name for name in wanted if name not in known]:

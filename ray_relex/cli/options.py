@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 Labeled = Annotated[str, Option(help="The seeds: about ten labelled rows a relation.", metavar="FILE")]
 Unlabeled = Annotated[str | None, Option(help="The corpus: a file, a folder or a URI.", metavar="FILE|DIR")]
+Sampled = Annotated[str | None, Option(help="Labelled rows drawn at random from the corpus.", metavar="FILE")]
 Dev = Annotated[str | None, Option(help="Labelled rows that choices may be made on.", metavar="FILE")]
 Test = Annotated[str | None, Option(help="Labelled rows that are only scored.", metavar="FILE")]
 RunOut = Annotated[str, Option(help="The folder to write to. A rerun resumes in it.", metavar="RUN")]
@@ -39,9 +40,9 @@ def settings_from(
     return load_settings(config, parse_assignments(assignments or []) | given, base)
 
 
-def sources_from(labeled: str, unlabeled: str | None, dev: str | None, test: str | None) -> "Sources":
+def sources_from(**places: str | None) -> "Sources":
     from ray_relex.workflows.inputs import Source, Sources
 
-    sources = Sources(Source.of(labeled), *(Source.of(place) if place else None for place in (unlabeled, dev, test)))
+    sources = Sources(**{name: Source.of(place) for name, place in places.items() if place is not None})
     sources.fingerprints()  # Names a wrong path before the seconds that importing torch takes.
     return sources

@@ -39,6 +39,7 @@ def print_scores(scores: Mapping[str, Any]) -> None:
     low, high = map(points, scores["micro_f1_interval"])
     print(f"\nMicro-F1 {points(scores['micro_f1'])} (95% interval {low} to {high}) on {scores['rows']:,} rows")
     print(f"Macro-F1 {points(scores['macro_f1'])}")
+    print(f"Calibration error {points(scores['calibration_error'])}")
     if "semeval_f1" in scores:
         print(f"SemEval's official score {100 * scores['semeval_f1']:.2f}")
 
@@ -55,6 +56,14 @@ def print_run(finished: "Finished") -> None:
     if rows:
         print_table(("Model", "Set", "Rows", "Micro-F1", "Macro-F1"), rows, names=2)
         print()
+    found = results["teacher"] or {}
+    if estimate := found.get("estimate"):
+        low, high = map(points, estimate["micro_f1_interval"])
+        print(f"Estimate:  the teacher's micro-F1 is {points(estimate['micro_f1'])} ({low} to {high}), by the seeds")
+    if found.get("no_relation_share") is not None:
+        print(f"Unrelated: {found['no_relation_share']:.0%} of the corpus")
+    if found.get("self_training") and not found["self_training"]["kept"]:
+        print("Dropped:   the teacher's self-training, which did harm on held-out seeds")
     for round_ in results["rounds"]:
         groups = ", ".join(f"{size:,} {name}" for name, size in round_["groups"].items())
         print(f"Corpus:    {groups} (T = {round_['threshold']:.3f}, N = {round_['max_candidates']})")

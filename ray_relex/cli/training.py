@@ -11,6 +11,7 @@ def train(
     labeled: o.Labeled,
     out: o.RunOut,
     unlabeled: o.Unlabeled = None,
+    sampled: o.Sampled = None,
     dev: o.Dev = None,
     test: o.Test = None,
     method: o.Method = None,
@@ -40,7 +41,7 @@ def train(
         workers=workers,
         tracking_uri=tracking_uri,
     )
-    sources = o.sources_from(labeled, unlabeled, dev, test)
+    sources = o.sources_from(labeled=labeled, unlabeled=unlabeled, sampled=sampled, dev=dev, test=test)
     from ray_relex.cli.tables import print_run
     from ray_relex.cli.terminal import Terminal
     from ray_relex.workflows.self_train import self_train

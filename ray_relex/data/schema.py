@@ -10,6 +10,8 @@ Record = dict[str, Any]
 
 OFFSETS = ("head_start", "head_end", "tail_start", "tail_end")
 PAIR = ("text", *OFFSETS)
+TYPES = ("head_type", "tail_type")
+TYPED_PAIR = (*PAIR, *TYPES)
 LABEL_COLUMNS = ("relation", "relation_set", "label_source")
 OPTIONAL_TEXT = (
     "id",

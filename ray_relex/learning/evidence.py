@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betainc
 
 from ray_relex.data.labels import Labels
-from ray_relex.learning.metrics import score
+from ray_relex.learning.metrics import estimate_f1, score
 
 NEEDED_CHANCE = 0.8
 
@@ -25,11 +25,24 @@ class Evidence:
     losses: int
 
     @classmethod
-    def weigh(cls, gold: np.ndarray, teacher: np.ndarray, student: np.ndarray, labels: Labels) -> "Evidence":
+    def weigh(
+        cls,
+        gold: np.ndarray,
+        teacher: np.ndarray,
+        student: np.ndarray,
+        labels: Labels,
+        shares: np.ndarray | None = None,
+    ) -> "Evidence":
+        """With `shares`, F1 is that of a corpus with those classes' shares, which seeds are far from having."""
+
+        def f1(predicted: np.ndarray) -> float:
+            estimate = None if shares is None else estimate_f1(gold, predicted, shares, labels)
+            return float((estimate or score(gold, predicted, labels))["micro_f1"])
+
         return cls(
             rows=len(gold),
-            teacher_f1=score(gold, teacher, labels)["micro_f1"],
-            student_f1=score(gold, student, labels)["micro_f1"],
+            teacher_f1=f1(teacher),
+            student_f1=f1(student),
             wins=int(((student == gold) & (teacher != gold)).sum()),
             losses=int(((teacher == gold) & (student != gold)).sum()),
         )

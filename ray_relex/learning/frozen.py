@@ -1,53 +1,151 @@
 """The closed-form teacher: ridge regression on frozen features, self-trained class by class."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch.nn.functional import one_hot
 
-from ray_relex.learning.ridge import fit_ridge
-from ray_relex.model.heads import SpanHead
+from ray_relex.data.labels import Labels
+from ray_relex.learning.cues import Words, say_of_words, spread, type_penalties
+from ray_relex.learning.no_relation import estimate_share, margins, ranks_in, share_to_reject
+from ray_relex.learning.ridge import Ridge, fit_ridge
+from ray_relex.model.cues import objections
 
-_TRUSTED_SHARES = (0.15, 0.3, 0.5, 0.7, 0.85)
-_SEED_WEIGHT = 100.0
-_SEEDS_ONLY_PENALTY = 0.3
-_PENALTY = 3.0
 _TEMPERATURE = 0.1
+LEAST_POOL = 100
+_LAST_TRUSTED, _FIRST_TRUSTED, _TRUSTED_NEGATIVES = 0.9, 0.15, 0.93
+_SEED_WEIGHT = 100.0
+_FIRST_PENALTY, _PENALTY = 0.3, 2.0
+_POOL_AS_CLASSES = 1.5
+_CROWDING_WEIGHT = 0.5
 
 
-@torch.no_grad()
-def fit_frozen(head: SpanHead, seeds: np.ndarray, labels: np.ndarray, pool: np.ndarray) -> np.ndarray:
-    """Set the head from the pooled vectors of the seeds and of the pool, which may be empty.
+@dataclass(frozen=True)
+class Lesson:
+    """A fitted teacher. `logits` [rows, classes] come, for each row, from a fit that leaves it out.
 
-    Returns the pool's probabilities. Each row's come from a fit that leaves it out, so that a wrong
-    label cannot confirm itself.
+    `share` is the pool's no-relation share, where there is such a class and a pool to tell it from.
     """
-    pooled = torch.from_numpy(np.concatenate([seeds, pool]))
-    head.standardise_on(pooled)
-    seed_features, pool_features = head.features(pooled).split([len(seeds), len(pool)])
-    classes = head.linear.out_features
-    seed_targets = one_hot(torch.from_numpy(labels), classes).float()
-    ridge = fit_ridge(seed_features, seed_targets, torch.ones(len(seeds)), _SEEDS_ONLY_PENALTY)
-    scores = ridge.scores(pool_features)
-    for share in _TRUSTED_SHARES if len(pool) else ():
-        trusted = _best_of_each_class(scores, share)
-        ridge = fit_ridge(
-            torch.cat([seed_features, pool_features[trusted]]),
-            torch.cat([seed_targets, one_hot(scores[trusted].argmax(1), classes)]),
-            torch.cat([torch.full((len(seeds),), _SEED_WEIGHT), torch.ones(len(trusted))]),
-            _PENALTY,
-        )
-        scores = ridge.scores(pool_features)
-        scores[trusted] = ridge.held_out[len(seeds) :]
-    head.linear.weight.copy_(ridge.weight.T / _TEMPERATURE)
-    head.linear.bias.copy_(ridge.bias / _TEMPERATURE)
-    return (scores / _TEMPERATURE).softmax(1).numpy()
+
+    logits: torch.Tensor
+    ridge: Ridge
+    words: torch.Tensor
+    types: torch.Tensor
+    bias: torch.Tensor
+    share: float | None
+    say_of_words: float
 
 
-def _best_of_each_class(scores: torch.Tensor, share: float) -> torch.Tensor:
-    """That share of each predicted class, so that easy classes cannot crowd out the others."""
-    top, predicted = scores.max(1)
-    order = top.argsort(descending=True, stable=True)
-    ranked = [order[predicted[order] == label] for label in predicted.unique()]
-    return torch.cat([rows[: math.ceil(share * len(rows))] for rows in ranked])
+@dataclass(frozen=True)
+class Study:
+    """What a teacher learns from. Rows are the seeds, which `gold` labels, and then the pool.
+
+    `signatures` number each row's types, of `signature_count`. `between` has, for each row of the pool, the
+    number of other entities between its own. `share` is the no-relation share, if it is known.
+    """
+
+    labels: Labels
+    gold: torch.Tensor
+    features: torch.Tensor
+    words: Words
+    signatures: torch.Tensor
+    signature_count: int
+    between: torch.Tensor
+    share: float | None = None
+
+    @property
+    def pool(self) -> torch.Tensor:
+        return torch.arange(len(self.gold), len(self.features))
+
+    @property
+    def negative(self) -> int | None:
+        """The no-relation class, if the pool is large enough to say how common it is."""
+        return self.labels.negative if len(self.pool) >= LEAST_POOL else None
+
+    def teach(self, seeds: torch.Tensor, steps: int) -> Lesson:
+        """Learn these seeds, then in each step a larger, most confident share of each predicted class."""
+        classes, gold, pool, negative = len(self.labels), self.gold[seeds], self.pool, self.negative
+        types = type_penalties(self.signatures[seeds], gold, torch.Size([self.signature_count, classes]))
+        if self.labels.negative is not None:
+            types[:, self.labels.negative] = 0
+        ridge, vectors = self._first_fit(seeds)
+        words, word_scores = self.words.fit(seeds, gold, classes)
+        say = self._say(vectors[seeds], word_scores[seeds], gold)
+
+        def word_scale() -> float:
+            return say / (1 - say) * spread(vectors) / spread(word_scores)
+
+        def combined() -> torch.Tensor:
+            return vectors + word_scale() * objections(word_scores, self.labels.negative) + types[self.signatures]
+
+        share, rejected = self._shares(combined(), seeds)
+        for trusted_share in np.linspace(_LAST_TRUSTED, _FIRST_TRUSTED, steps)[::-1]:
+            logits = combined()[pool]
+            if negative is not None:
+                crowding = self.between.log1p()
+                logits[:, negative] += _CROWDING_WEIGHT * spread(vectors) * crowding / (crowding.std() + 0.1)
+                logits += self._bias(logits, rejected)
+            trusted = self._most_confident(logits, trusted_share)
+            weights = torch.cat([torch.full((len(seeds),), _SEED_WEIGHT), torch.ones(len(trusted))])
+            rows, targets = torch.cat([seeds, pool[trusted]]), torch.cat([gold, logits[trusted].argmax(1)])
+            ridge, vectors = self._fit(rows, targets, weights, _PENALTY)
+        bias = self._bias(combined()[pool], rejected)
+        if steps:
+            # The line is there to hold relations back, never to force one on a pair.
+            bias = bias.clamp(min=0)
+        return Lesson(combined() + bias, ridge, words * word_scale(), types, bias, share, say)
+
+    def _first_fit(self, seeds: torch.Tensor) -> tuple[Ridge, torch.Tensor]:
+        """The whole pool stands in, lightly, for no relation: a relation is what sets its seeds apart from it."""
+        rows, targets, weights = seeds, self.gold[seeds], torch.ones(len(seeds))
+        if self.negative is not None:
+            size = len(self.pool)
+            weight = _POOL_AS_CLASSES * float((targets != self.negative).sum()) / (len(self.labels) - 1) / size
+            rows, targets = torch.cat([rows, self.pool]), torch.cat([targets, torch.full((size,), self.negative)])
+            weights = torch.cat([weights, torch.full((size,), weight)])
+        return self._fit(rows, targets, weights, _FIRST_PENALTY)
+
+    def _fit(
+        self, rows: torch.Tensor, labels: torch.Tensor, weights: torch.Tensor, penalty: float
+    ) -> tuple[Ridge, torch.Tensor]:
+        """Each row's logits come from a fit that leaves it out, so that a wrong label cannot confirm itself."""
+        ridge = fit_ridge(self.features[rows], one_hot(labels, len(self.labels)) / _TEMPERATURE, weights, penalty)
+        return ridge, ridge.scores(self.features).index_copy(0, rows, ridge.held_out)
+
+    def _say(self, vectors: torch.Tensor, words: torch.Tensor, gold: torch.Tensor) -> float:
+        relations = torch.tensor([label for label in range(len(self.labels)) if label != self.labels.negative])
+        rows = torch.isin(gold, relations)
+        if len(relations) < 2:
+            return 0.0
+        among = torch.searchsorted(relations, gold[rows])
+        return say_of_words(vectors[rows][:, relations], words[rows][:, relations], among)
+
+    def _shares(self, logits: torch.Tensor, seeds: torch.Tensor) -> tuple[float | None, float]:
+        """The pool's no-relation share, and the share to call so. After self-training, the seeds could not tell."""
+        if self.negative is None:
+            return None, 0.0
+        margin, relation = margins(logits, self.negative)
+        related = seeds[self.gold[seeds] != self.negative]
+        ranks = ranks_in(margin[self.pool], margin[related])
+        share = estimate_share(ranks) if self.share is None else self.share
+        return share, share_to_reject(ranks, (relation[related] == self.gold[related]).numpy(), share)
+
+    def _bias(self, pool_logits: torch.Tensor, rejected: float) -> torch.Tensor:
+        bias = torch.zeros(len(self.labels))
+        if self.negative is not None:
+            bias[self.negative] = margins(pool_logits, self.negative)[0].quantile(rejected)
+        return bias
+
+    def _most_confident(self, logits: torch.Tensor, share: float) -> torch.Tensor:
+        """That share of each predicted class, so that easy classes cannot crowd out the others."""
+        top, predicted = logits.max(1)
+        if self.negative is not None:
+            top = margins(logits, self.negative)[0].abs()
+        order = top.argsort(descending=True, stable=True)
+        chosen = []
+        for label in predicted.unique().tolist():
+            rows = order[predicted[order] == label]
+            chosen.append(rows[: math.ceil((_TRUSTED_NEGATIVES if label == self.negative else share) * len(rows))])
+        return torch.cat(chosen)

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from ray_relex.data.labels import Labels
+from ray_relex.learning.calibration import calibration_error
 
 _DIRECTION = re.compile(r"\((e1,e2|e2,e1)\)$")
 _RESAMPLES = 1000
+_LARGE = 1e6
 
 
 def score(gold: np.ndarray, predicted: np.ndarray, labels: Labels) -> dict[str, Any]:
     """Everything that `evaluate` reports. Macro-F1 is over the relations that occur or are predicted."""
-    size = len(labels)
-    confusion = np.bincount(gold * size + predicted, minlength=size * size).reshape(size, size)
+    size, confusion = len(labels), _confusion(gold, predicted, labels)
     hits, support, guesses = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
     relation = np.arange(size) != labels.negative
     micro, macro = _f1_pair(hits, support, guesses, relation)
@@ -45,6 +46,32 @@ def score(gold: np.ndarray, predicted: np.ndarray, labels: Labels) -> dict[str, 
     return scores
 
 
+def score_probabilities(gold: np.ndarray, probabilities: np.ndarray, labels: Labels) -> dict[str, Any]:
+    predicted = probabilities.argmax(axis=1)
+    error = calibration_error(probabilities.max(axis=1).astype(np.float64), predicted == gold)
+    return score(gold, predicted, labels) | {"calibration_error": error}
+
+
+def estimate_f1(gold: np.ndarray, predicted: np.ndarray, shares: np.ndarray, labels: Labels) -> dict[str, Any] | None:
+    """Micro-F1 where the classes have these `shares`, from a few held-out rows of each.
+
+    The interval is a Bayesian bootstrap whose prior allows for errors that so few rows did not show.
+    """
+    confusion, relation = _confusion(gold, predicted, labels), np.arange(len(labels)) != labels.negative
+    seen = confusion.any(axis=1)
+    if not seen[~relation].all() or not seen[relation].any():
+        return None
+
+    def micro_f1(counts: np.ndarray) -> float:
+        cells = _LARGE * (shares * seen)[:, None] * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9)
+        return float(_f1_pair(cells.diagonal(), cells.sum(axis=1), cells.sum(axis=0), relation)[0])
+
+    random, prior = np.random.default_rng(0), np.where(np.eye(len(labels)), 0.25, 0.25 / (len(labels) - 1))
+    point = micro_f1(confusion)
+    low, high = np.quantile([micro_f1(random.gamma(confusion + prior)) for _ in range(_RESAMPLES)], [0.025, 0.975])
+    return {"rows": len(gold), "micro_f1": point, "micro_f1_interval": [min(low, point), max(high, point)]}
+
+
 def semeval_f1(gold: Sequence[str], predicted: Sequence[str | None]) -> float:
     """SemEval-2010 Task 8's official score: macro-F1 over the key's relations, whatever their direction.
 
@@ -57,6 +84,10 @@ def semeval_f1(gold: Sequence[str], predicted: Sequence[str | None]) -> float:
     support, guesses = relations(gold), relations(predicted)
     hits = relations([label for label, guess in zip(gold, predicted, strict=True) if label == guess])
     return float(np.mean([2 * hits[name] / (support[name] + guesses[name]) for name in support] or [0]))
+
+
+def _confusion(gold: np.ndarray, predicted: np.ndarray, labels: Labels) -> np.ndarray:
+    return np.bincount(gold * len(labels) + predicted, minlength=len(labels) ** 2).reshape(len(labels), -1)
 
 
 def _ratio(part: Any, whole: Any) -> Any:

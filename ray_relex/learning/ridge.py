@@ -36,6 +36,15 @@ def fit_ridge(features: torch.Tensor, targets: torch.Tensor, weights: torch.Tens
     return Ridge(solution[:-1], solution[-1] * _BIAS_KERNEL**0.5, held_out)
 
 
+def principal_directions(features: torch.Tensor, count: int) -> torch.Tensor:
+    """An orthonormal basis [features, at most `count`] near the top singular vectors, by subspace iteration."""
+    order = torch.randperm(len(features), generator=torch.Generator().manual_seed(0))
+    basis = torch.linalg.qr(features[order[:count]].T).Q
+    for _ in range(2 if len(features) > count else 0):
+        basis = torch.linalg.qr(features.T @ (features @ basis)).Q
+    return torch.as_tensor(basis)
+
+
 def _inverse(gram: torch.Tensor, penalty: torch.Tensor) -> torch.Tensor:
     gram.diagonal().add_(penalty)
     return torch.cholesky_inverse(torch.linalg.cholesky(gram))

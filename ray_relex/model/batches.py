@@ -13,6 +13,7 @@ from ray_relex.model.tokens import Tokenised
 class Batch:
     """`ids` and `positions` are [tokens]; `spans` [pairs, 4] indexes them.
 
+    `sequence` [pairs] is each pair's row of `grid`, and `signatures` [pairs] numbers its entities' types.
     `grid` [sequences, longest] says which token belongs in each cell of a padded layout, and `slots`
     [tokens] is the inverse. `filled` marks the cells that are not padding, and is None if all are filled.
     """
@@ -20,6 +21,8 @@ class Batch:
     ids: torch.Tensor
     positions: torch.Tensor
     spans: torch.Tensor
+    sequence: torch.Tensor
+    signatures: torch.Tensor
     grid: torch.Tensor
     slots: torch.Tensor
     filled: torch.Tensor | None
@@ -40,6 +43,8 @@ def pack(tokenised: Tokenised, rows: np.ndarray, device: torch.device) -> Batch:
         ids=tensor(np.concatenate(sequences, dtype=np.int64)),
         positions=tensor(np.broadcast_to(columns, filled.shape)[filled]),
         spans=tensor(tokenised.spans[rows] + starts[local, None]),
+        sequence=tensor(local),
+        signatures=tensor(tokenised.signatures[rows]),
         grid=tensor(starts[:, None] + columns * filled),
         slots=tensor(np.flatnonzero(filled)),
         filled=None if filled.all() else tensor(filled),

@@ -5,6 +5,7 @@ from typing import Literal
 
 from ray_relex.data.labels import Labels
 from ray_relex.errors import InputError
+from ray_relex.model.signatures import Signature
 from ray_relex.storage import Location
 
 FORMAT_VERSION = 1
@@ -15,6 +16,8 @@ HeadName = Literal["markers", "spans"]
 
 @dataclass(frozen=True)
 class Card:
+    """`signatures` are the seeds' pairs of entity types, and `sharpness` multiplies the logits."""
+
     labels: Labels
     encoder: str
     head: HeadName
@@ -23,6 +26,8 @@ class Card:
     max_tokens: int
     threshold: float
     max_candidates: int
+    signatures: tuple[Signature, ...] = ()
+    sharpness: float = 1.0
 
     @property
     def closed_set(self) -> bool:
@@ -43,9 +48,10 @@ class Card:
                 f"{folder} has model format {stored['format_version']} and this release reads up to "
                 f"{FORMAT_VERSION}; upgrade ray-relex"
             )
-        plain = ("encoder", "head", "hidden_layer", "max_tokens", "threshold", "max_candidates")
+        plain = ("encoder", "head", "hidden_layer", "max_tokens", "threshold", "max_candidates", "sharpness")
         return cls(
             labels=Labels(tuple(stored["labels"]["names"]), tuple(stored["labels"]["no_relation"])),
             layers=tuple(stored["layers"]),
+            signatures=tuple(map(tuple, stored["signatures"])),
             **{name: stored[name] for name in plain},
         )

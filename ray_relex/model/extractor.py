@@ -9,7 +9,7 @@ import pyarrow as pa
 import torch
 
 from ray_relex.data.records import Ids, to_record
-from ray_relex.data.schema import PAIR, Record, to_table
+from ray_relex.data.schema import TYPED_PAIR, Record, to_table
 from ray_relex.errors import InputError, RowError
 from ray_relex.model.candidates import with_predictions
 from ray_relex.model.hardware import pick_device
@@ -62,9 +62,10 @@ class Extractor:
                 records.append(ids.fill(record))
         if not records:
             return []
-        pairs = to_table([{name: record[name] for name in PAIR} for record in records])
-        predicted = with_predictions(pairs, self._network.run(pairs), self._network.card).to_pylist()
-        return [record | prediction for record, prediction in zip(records, predicted, strict=True)]
+        pairs = to_table([{name: record[name] for name in TYPED_PAIR if name in record} for record in records])
+        predicted = with_predictions(pairs, self._network.run(pairs), self._network.card)
+        added = predicted.drop_columns(pairs.column_names).to_pylist()
+        return [record | prediction for record, prediction in zip(records, added, strict=True)]
 
 
 def _as_rows(rows: Any) -> Any:

@@ -4,6 +4,9 @@ import torch
 from torch import nn
 from torch.nn.functional import embedding_bag, normalize
 
+from ray_relex.model.batches import Batch
+from ray_relex.model.cues import Cues
+
 _BETWEEN_WEIGHT = 1.4
 
 
@@ -23,21 +26,22 @@ class MarkerHead(nn.Module):
     def pool(self, states: list[torch.Tensor], spans: torch.Tensor) -> torch.Tensor:
         return states[-1][spans[:, ::2]].flatten(1).float()
 
-    def forward(self, pooled: torch.Tensor) -> torch.Tensor:
+    def forward(self, pooled: torch.Tensor, batch: Batch) -> torch.Tensor:
         return self.linear(self.dropout(self.hidden(pooled)))
 
 
 class SpanHead(nn.Module):
-    """A linear layer over the mean vectors of the head, the tail and the tokens between them."""
+    """A linear layer over the mean vectors of the head, the tail and the tokens between them, plus the cues."""
 
     mean: torch.Tensor
     deviation: torch.Tensor
 
-    def __init__(self, width: int, layers: int, classes: int) -> None:
+    def __init__(self, width: int, layers: int, classes: int, cues: Cues) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(layers, 3, width))
         self.register_buffer("deviation", torch.ones(layers, 3, width))
         self.linear = nn.Linear(layers * 4 * width, classes)
+        self.cues = cues
 
     def pool(self, states: list[torch.Tensor], spans: torch.Tensor) -> torch.Tensor:
         """[pairs, layers * 3 * width + 1]: the mean vectors, then 1 if the head comes first and 0 if not."""
@@ -64,5 +68,5 @@ class SpanHead(nn.Module):
         between = _BETWEEN_WEIGHT * vectors[:, :, 2:]
         return normalize(torch.cat([vectors[:, :, :2], between * forward, between * (1 - forward)], 2).flatten(1))
 
-    def forward(self, pooled: torch.Tensor) -> torch.Tensor:
-        return self.linear(self.features(pooled))
+    def forward(self, pooled: torch.Tensor, batch: Batch) -> torch.Tensor:
+        return self.linear(self.features(pooled)) + self.cues(batch)

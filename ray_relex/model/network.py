@@ -14,6 +14,7 @@ from ray_relex.errors import InputError
 from ray_relex.model import tokens
 from ray_relex.model.batches import Batch, by_length, pack
 from ray_relex.model.card import Card
+from ray_relex.model.cues import Cues
 from ray_relex.model.encoder import Encoder
 from ray_relex.model.hardware import uses_bf16
 from ray_relex.model.heads import MarkerHead, SpanHead
@@ -30,18 +31,20 @@ class Network(torch.nn.Module):
         self.card = card
         self.encoder = encoder
         self.tokenizer = tokenizer
-        self.head: MarkerHead | SpanHead = (
-            MarkerHead(encoder.width, len(card.labels), card.hidden_layer)
-            if card.head == "markers"
-            else SpanHead(encoder.width, len(card.layers), len(card.labels))
-        )
+        classes = len(card.labels)
+        self.head: MarkerHead | SpanHead
+        if card.head == "markers":
+            self.head = MarkerHead(encoder.width, classes, card.hidden_layer)
+        else:
+            cues = Cues(tokenizer.tokenizer.get_vocab_size(), len(card.signatures), classes, card.labels.negative)
+            self.head = SpanHead(encoder.width, len(card.layers), classes, cues)
         self.device = torch.device("cpu")
         self.bf16 = False
 
     @classmethod
     def pretrained(cls, card: Card, tokenizer: Tokenizer) -> "Network":
         """The card's encoder with a new head, and new markers if the head reads them."""
-        pair_tokenizer = tokens.PairTokenizer(tokenizer, card.head, card.max_tokens)
+        pair_tokenizer = tokens.PairTokenizer(tokenizer, card.head, card.max_tokens, card.signatures)
         network = cls(card, Encoder(card.encoder, card.layers), pair_tokenizer)
         if card.head == "markers":
             size = network.tokenizer.first_marker + tokens.MARKERS
@@ -88,7 +91,7 @@ class Network(torch.nn.Module):
 
     def forward(self, batch: Batch) -> torch.Tensor:
         """Logits, [pairs, classes]. The head always runs in fp32."""
-        return self.head(self.pool(batch))
+        return self.head(self.pool(batch), batch)
 
     @torch.inference_mode()
     def run(self, table: pa.Table, pooled: bool = False) -> np.ndarray:
@@ -96,5 +99,5 @@ class Network(torch.nn.Module):
         tokenised = self.tokenizer(table)
         batches = list(by_length(tokenised, _BATCH_TOKENS[self.device.type]))
         packed = (pack(tokenised, rows, self.device) for rows in batches)
-        outputs = [self.pool(batch) if pooled else self(batch).softmax(1) for batch in packed]
+        outputs = [self.pool(batch) if pooled else (self.card.sharpness * self(batch)).softmax(1) for batch in packed]
         return torch.cat(outputs).cpu().numpy()[np.concatenate(batches).argsort()]

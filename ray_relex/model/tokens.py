@@ -1,6 +1,7 @@
 """Text to token sequences, with each pair's entities located in them."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 from unicodedata import normalize
 
@@ -10,6 +11,7 @@ from tokenizers import Tokenizer
 
 from ray_relex.data.schema import OFFSETS, PAIR, Record, to_table
 from ray_relex.model.card import Card, HeadName
+from ray_relex.model.signatures import Signature, signature_numbers
 from ray_relex.model.windows import Span, shift, window
 from ray_relex.storage import Location
 
@@ -23,23 +25,27 @@ class Tokenised:
     """Pairs that share their tokens share a sequence, which is then encoded once.
 
     `sequence` [pairs] indexes `sequences`; `spans` [pairs, 4] has the head's and the tail's start and end.
-    With markers, a span starts at its opening marker.
+    With markers, a span starts at its opening marker. `signatures` [pairs] numbers the entities' types.
     """
 
     sequences: list[np.ndarray]
     sequence: np.ndarray
     spans: np.ndarray
+    signatures: np.ndarray
 
     def __len__(self) -> int:
         return len(self.sequence)
 
 
 class PairTokenizer:
-    def __init__(self, tokenizer: Tokenizer, head: HeadName, max_tokens: int) -> None:
+    def __init__(
+        self, tokenizer: Tokenizer, head: HeadName, max_tokens: int, signatures: Sequence[Signature] = ()
+    ) -> None:
         tokenizer.no_truncation()
         tokenizer.no_padding()
         tokenizer.encode_special_tokens = True  # A literal "[SEP]" in the user's text stays text.
         self.tokenizer = tokenizer
+        self._signatures = signatures
         probe = tokenizer.encode("a")
         text = [index for index, special in enumerate(probe.special_tokens_mask) if not special]
         self._prefix, self._suffix = probe.ids[: text[0]], probe.ids[text[-1] + 1 :]
@@ -51,7 +57,7 @@ class PairTokenizer:
     @classmethod
     def load(cls, folder: Location, card: Card) -> "PairTokenizer":
         with (folder / FILE_NAME).open() as stream:
-            return cls(Tokenizer.from_buffer(stream.read()), card.head, card.max_tokens)
+            return cls(Tokenizer.from_buffer(stream.read()), card.head, card.max_tokens, card.signatures)
 
     def check(self, record: Record) -> None:
         """Raise `RowError` if the entities alone would not fit."""
@@ -84,7 +90,7 @@ class PairTokenizer:
                         made[kept] = len(sequences)
                         sequences.append(np.array([*self._prefix, *kept, *self._suffix], np.int32))
                     sequence[row], spans[row] = made[kept], (*head, *tail)
-        return Tokenised(sequences, sequence, spans + len(self._prefix))
+        return Tokenised(sequences, sequence, spans + len(self._prefix), signature_numbers(table, self._signatures))
 
     def _sequence(self, ids: list[int], head: Span, tail: Span) -> tuple[tuple[int, ...], Span, Span]:
         if len(ids) > self._room:

@@ -1,12 +1,13 @@
 """The model that a run's settings describe."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ray_relex.data.labels import Labels
 from ray_relex.errors import InputError
 from ray_relex.learning.methods import METHODS, Method
 from ray_relex.model.card import Card
 from ray_relex.model.pretrained import Pretrained
+from ray_relex.model.signatures import Signature
 from ray_relex.model.tokens import PairTokenizer
 from ray_relex.settings import PAPER_MAX_CANDIDATES, PAPER_THRESHOLD, Settings
 from ray_relex.storage import Location
@@ -25,7 +26,10 @@ class Blueprint:
 
     @property
     def method(self) -> Method:
-        return METHODS[self.settings.method]
+        method = METHODS[self.settings.method]
+        if self.settings.method == "auto" and not self.settings.student.negative_loss:
+            return replace(method, target=None, negative=False)
+        return method
 
     @property
     def max_tokens(self) -> int:
@@ -35,7 +39,7 @@ class Blueprint:
     def key(self) -> list[object]:
         return [self.pretrained.fingerprint, self.method.head, self.max_tokens]
 
-    def card(self, labels: Labels) -> Card:
+    def card(self, labels: Labels, signatures: tuple[Signature, ...] = ()) -> Card:
         """With the default T and N, so that a teacher does not depend on the run's own."""
         head = self.method.head
         return Card(
@@ -47,6 +51,7 @@ class Blueprint:
             max_tokens=self.max_tokens,
             threshold=PAPER_THRESHOLD,
             max_candidates=min(PAPER_MAX_CANDIDATES, len(labels) - 1),
+            signatures=signatures if head == "spans" else (),
         )
 
     def read(self, sources: Sources, stages: Stages, rejects_file: Location) -> Inputs:

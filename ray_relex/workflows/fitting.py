@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ray_relex.data.formats import parquet
-from ray_relex.data.schema import PAIR
+from ray_relex.data.schema import TYPED_PAIR
 from ray_relex.data.shards import part
 from ray_relex.distributed.engine import Advance, Summary
 from ray_relex.learning.methods import Method, Targets
@@ -41,7 +41,7 @@ class Pool:
         tables = []
         for shard, rows in enumerate(np.split(chosen, np.searchsorted(chosen, ends[:-1]))):
             if len(rows):
-                table = parquet.read_table(part(self.folder, shard), [*PAIR, "group", "probabilities"])
+                table = parquet.read_table(part(self.folder, shard), [*TYPED_PAIR, "group", "probabilities"])
                 kept = np.flatnonzero(np.isin(table["group"].to_pylist(), [GROUPS[g] for g in self.method.groups]))
                 tables.append(table.take(kept[rows - (ends[shard] - usable[shard])]))
         table = pa.concat_tables(tables)

@@ -9,15 +9,16 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from ray_relex.data.schema import PAIR
+from ray_relex.data.schema import PAIR, TYPED_PAIR
 from ray_relex.data.shards import Shards, write_shards
 from ray_relex.distributed.engine import Advance, Summary
-from ray_relex.learning.frozen import fit_frozen
+from ray_relex.learning.calibration import sharpened
 from ray_relex.learning.methods import threshold_from_pool
-from ray_relex.learning.metrics import score
+from ray_relex.learning.metrics import score_probabilities
+from ray_relex.learning.no_relation import entities_between
+from ray_relex.learning.teacher import Material, fit_teacher
 from ray_relex.model.candidates import GROUPS
 from ray_relex.model.card import Card
-from ray_relex.model.heads import SpanHead
 from ray_relex.model.network import Network
 from ray_relex.settings import PAPER_THRESHOLD, Settings, Training
 from ray_relex.storage import Location
@@ -74,23 +75,24 @@ class Flow:
         rounds = self.rounds(until)
         return rounds[-1][1] if rounds else self.teacher
 
-    def predictions(self, model: Stage, rows: Shards, name: str) -> np.ndarray:
+    def probabilities(self, model: Stage, rows: Shards, name: str) -> np.ndarray:
         title = f"Score the {'teacher' if model == self.teacher else 'student'} on {name}"
-        return read_arrays(self._encode(model, rows, title).folder, rows).argmax(axis=1)
+        return read_arrays(self._encode(model, rows, title).folder, rows)
 
-    def score(self, model: Stage, name: str) -> dict[str, Any]:
+    def score(self, model: Stage, name: str, sharpness: float = 1.0) -> dict[str, Any]:
         """On the dev or the test set."""
         rows = self.inputs.held_out[name]
-        return score(self.inputs.gold(rows), self.predictions(model, rows, name), self.inputs.labels)
+        probabilities = sharpened(self.probabilities(model, rows, name), sharpness)
+        return score_probabilities(self.inputs.gold(rows), probabilities, self.inputs.labels)
 
     def on_held_out(self, model: Stage) -> tuple[np.ndarray, np.ndarray]:
-        """The gold and the predicted labels of the held-out seeds."""
+        """The held-out seeds' labels and probabilities."""
         seeds, rows = self.inputs.seeds, list(self.held_out)
-        return self.inputs.gold(seeds)[rows], self.predictions(model, seeds, "held-out seeds")[rows]
+        return self.inputs.gold(seeds)[rows], self.probabilities(model, seeds, "held-out seeds")[rows]
 
     def card(self, probabilities: np.ndarray | None = None) -> Card:
         """With this run's T and N. The closed-form teacher's T is set from its pool's `probabilities`."""
-        card = self.blueprint.card(self.inputs.labels)
+        card = self.blueprint.card(self.inputs.labels, self.inputs.signatures)
         threshold = self.settings.threshold or PAPER_THRESHOLD
         if card.head == "spans":
             if probabilities is None:
@@ -102,7 +104,7 @@ class Flow:
     @cached_property
     def _untrained(self) -> Stage:
         """The pretrained encoder with a new head. Workers load it from here, so they need no model hub."""
-        card = self.blueprint.card(self.inputs.labels)
+        card = self.blueprint.card(self.inputs.labels, self.inputs.signatures)
 
         def work(folder: Location, advance: Advance) -> Summary:
             torch.manual_seed(self.settings.seed)
@@ -121,14 +123,14 @@ class Flow:
         """The bounded part of the corpus that the closed-form teacher learns from, and its row numbers."""
         corpus, settings = self.inputs.corpus, self.settings
         assert corpus
-        rows = corpus.sample(settings.corpus.sample, settings.seed)
+        rows = corpus.sample(settings.corpus.sample, seed=0)  # One sample for all seeds, so it is encoded once.
         if len(rows) == len(corpus):
             return corpus, rows
 
         def work(folder: Location, advance: Advance) -> Summary:
-            return write_shards(corpus.take(rows, PAIR), folder, settings.corpus.block_rows)
+            return write_shards(corpus.take(rows, TYPED_PAIR), folder, settings.corpus.block_rows)
 
-        stage = self.shared.run("sample", "Sample the corpus", [corpus.key, len(rows), settings.seed], work)
+        stage = self.shared.run("sample", "Sample the corpus", [corpus.key, len(rows)], work)
         return Shards(stage.folder, stage.key, stage.summary), rows
 
     def _frozen_teacher(self) -> Stage:
@@ -137,17 +139,26 @@ class Flow:
             name: self._encode(self._untrained, rows, f"Encode the {name}", pooled=True) for name, rows in parts.items()
         }
 
+        settings, inputs = self.settings, self.inputs
+        share = inputs.sampled_share if settings.no_relation_share is None else settings.no_relation_share
+
         def work(folder: Location, advance: Advance) -> Summary:
-            arrays = {name: read_arrays(pooled[name].folder, rows) for name, rows in parts.items()}
-            seeds, labels = arrays["seeds"][self._taught], self.inputs.gold(self.inputs.seeds)[self._taught]
+            tables = list(inputs.seeds.take(self._taught, TYPED_PAIR))
+            arrays, between = [read_arrays(pooled["seeds"].folder, inputs.seeds, self._taught)], [np.zeros(0)]
+            if corpus := inputs.corpus:
+                sample, rows = self._sample
+                tables += sample.tables(TYPED_PAIR)
+                arrays.append(read_arrays(pooled["sample"].folder, sample))
+                between += [entities_between(corpus.read(shard, PAIR), at) for shard, at in corpus.locate(rows)]
+            gold = inputs.gold(inputs.seeds)[self._taught]
+            material = Material(pa.concat_tables(tables), np.concatenate(arrays), gold, np.concatenate(between), share)
             network = Network.load(self._untrained.folder / MODEL)
-            assert isinstance(network.head, SpanHead)
-            probabilities = fit_frozen(network.head, seeds, labels, arrays.get("sample", seeds[:0]))
+            probabilities, found = fit_teacher(network, material, settings.teacher.steps, settings.seed)
             network.save(folder / MODEL)
             (folder / _SAMPLE_PROBABILITIES).write_array(probabilities)
-            return {"metrics": {"seeds": {"rows": len(seeds)}, "pool": {"rows": len(probabilities)}}}
+            return {"metrics": {"seeds": {"rows": len(gold)}, "pool": {"rows": len(probabilities)}}, "found": found}
 
-        key = [[stage.key for stage in pooled.values()], self.held_out]
+        key = [self._untrained.key, [s.key for s in pooled.values()], self.held_out, asdict(settings.teacher), share]
         return self.shared.run("teacher", f"{self.prefix}Fit the teacher", key, work)
 
     def _encode(
@@ -169,7 +180,9 @@ class Flow:
             return {"metrics": {"rows": len(rows), "encoded": encoded, "actors": len(processes)}}
 
         kind = "features" if pooled else "predictions" if small else "label"
-        return stages.run(kind, self.prefix + title, [model.key, rows.key, bool(known)], work)
+        # Features depend on the encoder alone, so a run with more seeds or other labels reuses the corpus's.
+        source = [self.blueprint.key, self.settings.precision] if pooled else model.key
+        return stages.run(kind, self.prefix + title, [source, rows.key, bool(known)], work)
 
     def _classify(self, teacher: Stage, suffix: str) -> Stage:
         corpus = self._sample[0] if self.sample_only else self.inputs.corpus
@@ -248,7 +261,7 @@ class Flow:
             fit = FineTune(
                 start=start.folder / MODEL,
                 pool=pool,
-                seeds=pa.concat_tables(seeds.take(self._taught, PAIR)),
+                seeds=pa.concat_tables(seeds.take(self._taught, TYPED_PAIR)),
                 labels=self.inputs.gold(seeds)[self._taught],
                 training=training,
                 seed=settings.seed,

@@ -12,12 +12,13 @@ import pyarrow as pa
 
 from ray_relex.data.files import list_files
 from ray_relex.data.labels import Labels, OneSpelling
-from ray_relex.data.reading import Check, read_tables
+from ray_relex.data.reading import Check, read_table, read_tables
 from ray_relex.data.rejects import Rejects
-from ray_relex.data.schema import LABEL_COLUMNS, PAIR, without
+from ray_relex.data.schema import LABEL_COLUMNS, PAIR, TYPES, without
 from ray_relex.data.shards import Shards, write_shards
 from ray_relex.distributed.engine import Advance, Summary
 from ray_relex.errors import InputError
+from ray_relex.model.signatures import Signature, signatures_of
 from ray_relex.settings import Corpus, Settings
 from ray_relex.storage import Location, digest
 from ray_relex.workflows.stages import Stages
@@ -27,9 +28,10 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Source:
-    """A file or folder of records."""
+    """A file or folder of records, followed by those in `more`."""
 
     place: Location
+    more: tuple[Location, ...] = ()
 
     @classmethod
     def of(cls, place: "str | Location") -> "Source":
@@ -37,7 +39,7 @@ class Source:
 
     @cached_property
     def files(self) -> list[Location]:
-        return list_files(self.place)
+        return [file for place in (self.place, *self.more) for file in list_files(place)]
 
     @cached_property
     def fingerprint(self) -> str:
@@ -46,10 +48,13 @@ class Source:
 
 @dataclass(frozen=True)
 class Sources:
+    """`sampled` are labelled rows drawn at random from the corpus. They join the seeds."""
+
     labeled: Source
     unlabeled: Source | None = None
     dev: Source | None = None
     test: Source | None = None
+    sampled: Source | None = None
 
     @property
     def given(self) -> dict[str, Source]:
@@ -65,12 +70,20 @@ class Sources:
 
 @dataclass(frozen=True)
 class Inputs:
-    """`held_out` has the dev and test sets that were given. The corpus has no label columns."""
+    """`held_out` has the dev and test sets that were given. The corpus has no label columns.
+
+    `sampled_share` is the no-relation share of the rows that were drawn at random, if there are any.
+    """
 
     labels: Labels
     seeds: Shards
     corpus: Shards | None
     held_out: dict[str, Shards]
+    sampled_share: float | None = None
+
+    @cached_property
+    def signatures(self) -> tuple[Signature, ...]:
+        return tuple(sorted({pair for table in self.seeds.tables(TYPES) for pair in signatures_of(table) if all(pair)}))
 
     def gold(self, rows: Shards) -> np.ndarray:
         return self.labels.numbers(rows.column("relation"))
@@ -124,7 +137,8 @@ def read_inputs(
 ) -> Inputs:
     """`fits` checks that a row's entities fit the encoder, and `fits_key` identifies that check."""
     checks: list[Check] = [OneSpelling(settings.no_relation), fits]
-    seeds = store(stages, "Read the seeds", sources.labeled, checks, [fits_key, settings.no_relation], settings.corpus)
+    labelled = Source(sources.labeled.place, (sources.sampled.place,)) if sources.sampled else sources.labeled
+    seeds = store(stages, "Read the seeds", labelled, checks, [fits_key, settings.no_relation], settings.corpus)
     labels = Labels.of_seeds(seeds.column("relation"), settings.no_relation)
     if labels.negative is None and not settings.closed_set:
         raise InputError(
@@ -134,6 +148,12 @@ def read_inputs(
         )
     if labels.negative is not None and settings.closed_set:
         log.warning(f"--closed-set has no effect: {labels.names[labels.negative]!r} is learnt as no relation")
+    if settings.no_relation_share is not None and (labels.negative is None or not sources.unlabeled):
+        raise InputError("no_relation_share describes a corpus with unrelated pairs; pass one, or drop the setting")
+    share = None
+    if sources.sampled:
+        drawn = labels.numbers(read_table(sources.sampled.place)["relation"].to_pylist())
+        share = float(((drawn == labels.negative).sum() + 1) / (len(drawn) + 2))
     held_out = {}
     for name, source in (("dev", sources.dev), ("test", sources.test)):
         if source:
@@ -153,7 +173,7 @@ def read_inputs(
             rejects_file,
             LABEL_COLUMNS,
         )
-    return Inputs(labels, seeds, corpus, held_out)
+    return Inputs(labels, seeds, corpus, held_out, share)
 
 
 def _pairs(rows: Shards) -> set[tuple[Any, ...]]:

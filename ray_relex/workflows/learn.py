@@ -3,7 +3,10 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from ray_relex.data.splits import draw_folds
+from ray_relex.learning.calibration import fit_sharpness, logits_of
 from ray_relex.learning.evidence import Evidence
 from ray_relex.learning.metrics import score
 from ray_relex.model.card import Card
@@ -21,39 +24,57 @@ class Outcome:
     results: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class _Exam:
+    """Labelled rows that no model learnt, with the probabilities of the teacher and then of each round's student.
+
+    `shares` are the classes' shares in the corpus, where the rows are not a fair sample of it.
+    """
+
+    title: str
+    gold: np.ndarray
+    probabilities: list[np.ndarray]
+    shares: np.ndarray | None = None
+
+
 def learn(flow: Flow, judge_on_dev: bool = True) -> Outcome:
-    rounds = flow.rounds()
-    models = {"teacher": flow.teacher} | ({"student": rounds[-1][1]} if rounds else {})
-    scores: dict[str, dict[str, Any]] = {role: {} for role in models}
-    evidence = None
-    if not rounds:
-        delivered = "teacher"
-        why = (
-            "there is no corpus to teach a student"
-            if flow.blueprint.method.has_student
-            else "the method has no student"
-        )
+    rounds, labels = flow.rounds(), flow.inputs.labels
+    models = [flow.teacher, *(student for _, student in rounds)]
+    chosen, evidence, exam = len(rounds), None, None
+    if not flow.blueprint.method.has_student:
+        why = "the method has no student"
+    elif not rounds:
+        why = "there is no corpus to teach a student"
     elif flow.settings.method != "auto":
-        delivered, why = "student", "the paper's methods always deliver it"
+        why = "the paper's methods always deliver it"
+    elif exam := _on_dev(flow, models) if judge_on_dev and "dev" in flow.inputs.held_out else _rehearse(flow):
+        chosen, evidence = _choose(exam, flow.inputs)
+        why = f"on {exam.title}, {evidence}"
     else:
-        evidence, why = (
-            _on_dev(flow, models) if judge_on_dev and "dev" in flow.inputs.held_out else _rehearse(flow, scores)
-        )
-        delivered = "student" if evidence and evidence.favours_student else "teacher"
+        chosen, why = 0, "with no dev set and too few labelled sentences, nothing can show that the student is no worse"
     # The choice is made: only now is the test set looked at.
-    for role, model in models.items():
-        scores[role] |= {name: flow.score(model, name) for name in flow.inputs.held_out}
+    shown = {"teacher": 0} | ({"student": chosen or len(rounds)} if rounds else {})
+    scores: dict[str, dict[str, Any]] = {role: {} for role in shown}
+    sharpness = dict.fromkeys(shown, 1.0)
+    for role, number in shown.items():
+        if exam and number:
+            sharpness[role] = fit_sharpness(logits_of(exam.probabilities[number]), exam.gold, exam.shares)
+        if exam and exam.shares is not None:
+            scores[role]["rehearsal"] = score(exam.gold, exam.probabilities[number].argmax(axis=1), labels)
+        scores[role] |= {name: flow.score(models[number], name, sharpness[role]) for name in flow.inputs.held_out}
+    delivered = "student" if chosen else "teacher"
     results = {
         "method": flow.settings.method,
         "delivered": delivered,
-        "reason": why,
+        "reason": why + (f"; it is round {chosen}'s" if chosen and len(rounds) > 1 else ""),
         "evidence": evidence and asdict(evidence) | {"chance": evidence.chance},
         **{name: scores[delivered][name] for name in flow.inputs.held_out},
         "scores": scores,
+        "teacher": flow.teacher.summary.get("found"),
         "rows": flow.inputs.sizes(),
         "rounds": [_describe(classified) for classified, _ in rounds],
     }
-    return Outcome(models[delivered], flow.card(), results)
+    return Outcome(models[chosen], replace(flow.card(), sharpness=sharpness[delivered]), results)
 
 
 def seed_folds(inputs: Inputs, count: int, seed: int) -> tuple[tuple[int, ...], ...]:
@@ -62,28 +83,35 @@ def seed_folds(inputs: Inputs, count: int, seed: int) -> tuple[tuple[int, ...], 
     return tuple(tuple(rows.tolist()) for rows in folds)
 
 
-def _on_dev(flow: Flow, models: dict[str, Stage]) -> tuple[Evidence, str]:
+def _on_dev(flow: Flow, models: list[Stage]) -> _Exam:
     dev = flow.inputs.held_out["dev"]
-    teacher, student = (flow.predictions(model, dev, "dev") for model in models.values())
-    evidence = Evidence.weigh(flow.inputs.gold(dev), teacher, student, flow.inputs.labels)
-    return evidence, f"on the {evidence.rows:,} dev rows, {evidence}"
+    probabilities = [flow.probabilities(model, dev, "dev") for model in models]
+    return _Exam(f"the {len(dev):,} dev rows", flow.inputs.gold(dev), probabilities)
 
 
-def _rehearse(flow: Flow, scores: dict[str, dict[str, Any]]) -> tuple[Evidence | None, str]:
-    """Both models have learnt every seed, so seeds can only judge a second flow that never saw them."""
+def _rehearse(flow: Flow) -> _Exam | None:
+    """All the models have learnt every seed, so seeds can only judge a second flow that never saw them."""
     halves = seed_folds(flow.inputs, 2, flow.settings.seed)
     if not halves:
-        return (
-            None,
-            "with one labelled sentence a class and no dev set, nothing can show that the student is no worse",
-        )
+        return None
     rehearsal = replace(flow, held_out=halves[0], sample_only=True, prefix="Rehearsal: ")
-    gold, teacher = rehearsal.on_held_out(rehearsal.teacher)
-    _, student = rehearsal.on_held_out(rehearsal.last_model())
-    for role, predicted in (("teacher", teacher), ("student", student)):
-        scores[role]["rehearsal"] = score(gold, predicted, flow.inputs.labels)
-    evidence = Evidence.weigh(gold, teacher, student, flow.inputs.labels)
-    return evidence, f"on {evidence.rows:,} seeds held out of a rehearsal, {evidence}"
+    models = [rehearsal.teacher, *(student for _, student in rehearsal.rounds())]
+    golds, probabilities = zip(*map(rehearsal.on_held_out, models), strict=True)
+    shares = np.array(flow.teacher.summary["found"]["shares"])
+    return _Exam(f"{len(halves[0]):,} seeds held out of a rehearsal", golds[0], list(probabilities), shares)
+
+
+def _choose(exam: _Exam, inputs: Inputs) -> tuple[int, Evidence]:
+    """The number of the model to deliver, and the evidence. A round is dropped unless it beats the best so far."""
+    predicted = [probabilities.argmax(axis=1) for probabilities in exam.probabilities]
+
+    def weigh(holder: int, challenger: int) -> Evidence:
+        return Evidence.weigh(exam.gold, predicted[holder], predicted[challenger], inputs.labels, exam.shares)
+
+    best = 0
+    for number in range(1, len(predicted)):
+        best = number if weigh(best, number).favours_student else best
+    return best, weigh(0, best or -1)
 
 
 def _describe(classified: Stage) -> dict[str, Any]:

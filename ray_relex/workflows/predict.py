@@ -10,7 +10,7 @@ from ray_relex.data.shards import Shards, part
 from ray_relex.data.writing import check_output, rejects_beside, write_tables
 from ray_relex.distributed.engine import Advance, Engine, Summary, open_engine
 from ray_relex.distributed.job import lasting
-from ray_relex.learning.metrics import score
+from ray_relex.learning.metrics import score_probabilities
 from ray_relex.model.candidates import with_predictions
 from ray_relex.model.card import Card
 from ray_relex.model.tokens import PairTokenizer
@@ -56,8 +56,8 @@ def evaluate(model: str, source: str, settings: Settings, display: Display | Non
     with tempfile.TemporaryDirectory() as scratch:
         stages = Stages(Location.of(scratch), Engine(), display or Display())
         rows = _read(stages, Source.of(source), folder, card, settings, [card.labels.check], None)
-        predicted = read_arrays(_label(stages, folder, rows, settings).folder, rows).argmax(axis=1)
-        return score(card.labels.numbers(rows.column("relation")), predicted, card.labels)
+        probabilities = read_arrays(_label(stages, folder, rows, settings).folder, rows)
+        return score_probabilities(card.labels.numbers(rows.column("relation")), probabilities, card.labels)
 
 
 def _read(

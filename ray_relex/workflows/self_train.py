@@ -17,7 +17,7 @@ from ray_relex.workflows.learn import learn
 from ray_relex.workflows.run_folder import FORMAT_VERSION, RunFolder, open_run
 from ray_relex.workflows.stages import Stages
 
-_HEADLINES = ("micro_f1", "macro_f1", "precision", "recall", "semeval_f1")
+_HEADLINES = ("micro_f1", "macro_f1", "precision", "recall", "semeval_f1", "calibration_error")
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,9 @@ def train_and_deliver(
     settings = flow.settings
     tracker.log_params({**model_settings(settings), "data": sources.fingerprints()})
     outcome = learn(flow)
-    results: dict[str, Any] = {"format_version": FORMAT_VERSION, **outcome.results} | ({"search": search} if search else {})
+    results: dict[str, Any] = {"format_version": FORMAT_VERSION, **outcome.results} | (
+        {"search": search} if search else {}
+    )
     with flow.own.display.task("Save the model and the report"):
         run.deliver(outcome.model.folder / MODEL, outcome.card, job)
         write_settings(settings, run.place / "config.yaml")
@@ -91,6 +93,7 @@ def tracked_metrics(results: dict[str, Any]) -> dict[str, Any]:
     return {
         **headlines({name: results[name] for name in ("dev", "test") if name in results}),
         **{role: headlines(by_set) for role, by_set in results["scores"].items()},
+        "found": {name: value for name, value in (results["teacher"] or {}).items() if name != "shares"},
         "rows": results["rows"],
         "groups": results["rounds"][-1]["groups"] if results["rounds"] else {},
     }

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ray_relex.data.formats import parquet
-from ray_relex.data.schema import PAIR, without
+from ray_relex.data.schema import PAIR, TYPED_PAIR, without
 from ray_relex.data.shards import Shards, part
 from ray_relex.distributed.engine import Summary
 from ray_relex.model.candidates import AMBIGUOUS, GROUPS, classify, with_predictions
@@ -52,7 +52,7 @@ class Encode:
         return [i for i in range(len(self.corpus.sizes)) if part(self.out, i, "npy").name not in written]
 
     def __call__(self, shard: int) -> Summary:
-        table = self.corpus.read(shard, PAIR)
+        table = self.corpus.read(shard, TYPED_PAIR)
         missing = np.ones(len(table), dtype=bool)
         pieces = []
         if self.known:

@@ -14,7 +14,7 @@ from ray_relex.workflows.configuration import changed, dotted, read_yaml
 
 MAX_GRID = 10_000
 # These say what the data means or where things run, so trials that differ in them cannot be compared.
-_FIXED = ("closed_set", "no_relation", "cluster.", "tracking.", "corpus.block_rows", "corpus.max_bad_share")
+_FIXED = ("closed_set", "no_relation", "cluster", "tracking", "corpus.block_rows", "corpus.max_bad_share")
 
 
 def default_space(classes: int) -> Space:
@@ -24,7 +24,7 @@ def default_space(classes: int) -> Space:
 def read_space(file: str, settings: Settings) -> Space:
     space: Space = {}
     for name, written in dotted(read_yaml(Location.of(file))).items():
-        if name.startswith(_FIXED):
+        if name in _FIXED or name.partition(".")[0] in _FIXED:
             raise InputError(f"{file}: {name} cannot be searched; set it with --set or --config")
 
         def valid(value: Any, name: str = name) -> Any:

@@ -92,8 +92,8 @@ class Trials:
     def _on_folds(self, flow: Flow, check: int, record: Record) -> float:
         """Micro-F1 over all the seeds held out so far."""
         fold = replace(flow, held_out=self.folds[check])
-        gold, predicted = fold.on_held_out(fold.last_model())
+        gold, probabilities = fold.on_held_out(fold.last_model())
         flow.own.folder.delete()
-        record.setdefault("held_out", []).extend(np.column_stack([gold, predicted]).tolist())
+        record.setdefault("held_out", []).extend(np.column_stack([gold, probabilities.argmax(axis=1)]).tolist())
         gold, predicted = np.array(record["held_out"]).T
         return float(score(gold, predicted, self.inputs.labels)["micro_f1"])

@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 
 from ray_relex.data.formats.raw import Raw
 from ray_relex.data.records import column_name
+from ray_relex.data.schema import SCHEMA
 from ray_relex.errors import InputError
 from ray_relex.storage import Location
 
@@ -34,9 +35,12 @@ def write(tables: Iterable[pa.Table], stream: pa.NativeFile) -> None:
 
 
 def read_table(file: Location, columns: list[str] | None = None) -> pa.Table:
-    """A file that this package wrote, so needs no validation."""
+    """A file that this package wrote, so needs no validation. An optional column that it lacks comes as nulls."""
     with file.open() as stream:
-        return pq.ParquetFile(stream).read(columns)
+        table = pq.ParquetFile(stream).read(columns)
+    for name in (name for name in columns or () if name not in table.column_names):
+        table = table.append_column(name, pa.nulls(len(table), SCHEMA.field(name).type))
+    return table.select(columns) if columns else table
 
 
 def write_table(table: pa.Table, file: Location) -> None:

@@ -1,0 +1,107 @@
+"""Test micro-F1 from ten labelled rows a class and no dev set, as a Markdown table.
+
+Each benchmark has one fixed split. The seed draws the labelled rows, and the corpus is the whole training
+part without its labels, so it is encoded once. A rerun fills what is missing.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from ray_relex.data.reading import read_table
+from ray_relex.data.splits import draw_dev, draw_per_class, top_relations
+from ray_relex.data.writing import write_tables
+from ray_relex.distributed.engine import Engine
+from ray_relex.reporting.spread import mean_and_spread
+from ray_relex.settings import Settings
+from ray_relex.storage import Location, digest
+from ray_relex.workflows.blueprint import Blueprint
+from ray_relex.workflows.configuration import load_settings, model_settings, parse_assignments
+from ray_relex.workflows.flow import Flow
+from ray_relex.workflows.inputs import Source, Sources
+from ray_relex.workflows.learn import learn
+from ray_relex.workflows.stages import REVISION, Stages
+
+BENCHMARKS = ("SemEval-10", "SemEval-19", "FewRel-16", "ChemProt-5", "CoNLL04", "CoNLL04+100")
+CLOSED = ("SemEval-10", "FewRel-16", "ChemProt-5")
+
+
+def read_benchmark(name: str, data: Location) -> tuple[pa.Table, pa.Table]:
+    """The training part and the test part."""
+    if name.startswith("SemEval"):
+        train, test = (read_table(data / "semeval" / file) for file in ("TRAIN_FILE.TXT", "TEST_FILE_FULL.TXT"))
+        if name == "SemEval-10":
+            kept = top_relations(train["relation"].to_pylist(), 10, Settings.no_relation)
+            train, test = (part.filter(np.isin(part["relation"].to_pylist(), kept)) for part in (train, test))
+        return train.filter(~draw_dev(train["text"].to_pylist(), 976 if name == "SemEval-10" else 1493, 0)), test
+    if name == "FewRel-16":
+        rows = read_table(data / "fewrel" / "val_wiki.json")
+        order = np.random.default_rng(0).permutation(len(rows))
+        return rows.take(order[:5000]), rows.take(order[-2000:])
+    folder = data / ("chemprot" if name == "ChemProt-5" else "conll04")
+    return read_table(folder / "train.jsonl"), read_table(folder / "test.jsonl")[:2000]
+
+
+def run(name: str, data: Location, settings: Settings, out: Location) -> dict:
+    file = out / "cells" / f"{name}-{digest([REVISION, model_settings(settings)])}.json"
+    if not file.exists():
+        train, test = read_benchmark(name, data)
+        is_seed = draw_per_class(np.array(train["relation"].to_pylist()), 10, settings.seed)
+        tables = {"labeled": train.filter(is_seed), "unlabeled": train.drop_columns("relation"), "test": test}
+        if name == "CoNLL04+100":
+            tables["sampled"] = train.take(np.random.default_rng(settings.seed).choice(len(train), 100, replace=False))
+        for part, table in tables.items():
+            write_tables([table], out / f"{part}.jsonl")
+        sources = Sources(**{part: Source(out / f"{part}.jsonl") for part in tables})
+        blueprint, stages = Blueprint.of(replace(settings, closed_set=name in CLOSED)), Stages(out / "stages", Engine())
+        inputs = blueprint.read(sources, stages, out / "rejects.jsonl")
+        file.write_json(learn(Flow(blueprint, inputs, stages, stages)).results)
+    return file.read_json()
+
+
+def table_row(name: str, cells: list[dict]) -> list[str]:
+    def column(scores: list[dict], key: str = "micro_f1") -> str:
+        return mean_and_spread([score[key] for score in scores])
+
+    estimates = [cell["teacher"]["estimate"] for cell in cells]
+    teachers, students = (
+        [cell["scores"][role]["test"] for cell in cells if role in cell["scores"]] for role in ("teacher", "student")
+    )
+    covered = sum(
+        estimate["micro_f1_interval"][0] <= teacher["micro_f1"] <= estimate["micro_f1_interval"][1]
+        for estimate, teacher in zip(estimates, teachers, strict=True)
+    )
+    return [
+        name,
+        column([cell["test"] for cell in cells]),
+        column(teachers),
+        column(students),
+        f"{sum(cell['delivered'] == 'student' for cell in cells)} of {len(cells)}",
+        column(estimates),
+        f"{covered} of {len(cells)}",
+        column([cell["test"] for cell in cells], "calibration_error"),
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="holds semeval/, fewrel/, chemprot/ and conll04/")
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=BENCHMARKS)
+    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
+    options = parser.parse_args()
+    settings = load_settings(None, parse_assignments(options.set))
+    print("| Benchmark | Delivered | Teacher | Student | Student delivered | Estimate | In its interval | Calibration |")
+    print("| --- " * 8 + "|")
+    for name in options.only:
+        seeds = range(1, options.seeds + 1)
+        cells = [run(name, Location.of(options.data), replace(settings, seed=s), Location.of(options.out)) for s in seeds]
+        print("| " + " | ".join(table_row(name, cells)) + " |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
