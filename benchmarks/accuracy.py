@@ -95,11 +95,15 @@ def main() -> None:
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
     options = parser.parse_args()
     settings = load_settings(None, parse_assignments(options.set))
-    print("| Benchmark | Delivered | Teacher | Student | Student delivered | Estimate | In its interval | Calibration |")
+    print(
+        "| Benchmark | Delivered | Teacher | Student | Student delivered | Estimate | In its interval | Calibration |"
+    )
     print("| --- " * 8 + "|")
     for name in options.only:
         seeds = range(1, options.seeds + 1)
-        cells = [run(name, Location.of(options.data), replace(settings, seed=s), Location.of(options.out)) for s in seeds]
+        cells = [
+            run(name, Location.of(options.data), replace(settings, seed=s), Location.of(options.out)) for s in seeds
+        ]
         print("| " + " | ".join(table_row(name, cells)) + " |", flush=True)
 
 

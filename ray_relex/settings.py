@@ -44,7 +44,7 @@ class Training(Section):
 
 @dataclass(frozen=True)
 class PaperTraining(Training):
-    """The paper's Equation 1 has no hidden layer, but its code has one, and its scores need it."""
+    """The paper's Equation 1 has no hidden layer, but its code has one."""
 
     hidden_layer: bool = True
 
