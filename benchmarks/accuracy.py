@@ -21,34 +21,37 @@ from ray_relex.storage import Location, digest
 from ray_relex.workflows.blueprint import Blueprint
 from ray_relex.workflows.configuration import load_settings, model_settings, parse_assignments
 from ray_relex.workflows.flow import Flow
-from ray_relex.workflows.inputs import Source, Sources
 from ray_relex.workflows.learn import learn
+from ray_relex.workflows.sources import Source, Sources
 from ray_relex.workflows.stages import REVISION, Stages
 
 BENCHMARKS = ("SemEval-10", "SemEval-19", "FewRel-16", "ChemProt-5", "CoNLL04", "CoNLL04+100")
 CLOSED = ("SemEval-10", "FewRel-16", "ChemProt-5")
 
 
-def read_benchmark(name: str, data: Location) -> tuple[pa.Table, pa.Table]:
-    """The training part and the test part."""
+def read_benchmark(name: str, data: Location) -> dict[str, pa.Table]:
+    """The parts `train`, `dev` and `test`."""
     if name.startswith("SemEval"):
         train, test = (read_table(data / "semeval" / file) for file in ("TRAIN_FILE.TXT", "TEST_FILE_FULL.TXT"))
         if name == "SemEval-10":
             kept = top_relations(train["relation"].to_pylist(), 10, Settings.no_relation)
             train, test = (part.filter(np.isin(part["relation"].to_pylist(), kept)) for part in (train, test))
-        return train.filter(~draw_dev(train["text"].to_pylist(), 976 if name == "SemEval-10" else 1493, 0)), test
+        is_dev = draw_dev(train["text"].to_pylist(), 976 if name == "SemEval-10" else 1493, 0)
+        return {"train": train.filter(~is_dev), "dev": train.filter(is_dev), "test": test}
     if name == "FewRel-16":
         rows = read_table(data / "fewrel" / "val_wiki.json")
-        order = np.random.default_rng(0).permutation(len(rows))
-        return rows.take(order[:5000]), rows.take(order[-2000:])
+        rows = rows.take(np.random.default_rng(0).permutation(len(rows)))
+        return {"train": rows[:5000], "dev": rows[5000:6200], "test": rows[-2000:]}
     folder = data / ("chemprot" if name == "ChemProt-5" else "conll04")
-    return read_table(folder / "train.jsonl"), read_table(folder / "test.jsonl")[:2000]
+    train, dev, test = (read_table(folder / f"{part}.jsonl") for part in ("train", "dev", "test"))
+    return {"train": train, "dev": dev[:1500] if name == "ChemProt-5" else dev, "test": test[:2000]}
 
 
-def run(name: str, data: Location, settings: Settings, out: Location) -> dict:
-    file = out / "cells" / f"{name}-{digest([REVISION, model_settings(settings)])}.json"
+def run(name: str, data: Location, settings: Settings, scored: str, out: Location) -> dict:
+    file = out / "cells" / f"{name}-{scored}-{digest([REVISION, model_settings(settings)])}.json"
     if not file.exists():
-        train, test = read_benchmark(name, data)
+        parts = read_benchmark(name, data)
+        train, test = parts["train"], parts[scored]
         is_seed = draw_per_class(np.array(train["relation"].to_pylist()), 10, settings.seed)
         tables = {"labeled": train.filter(is_seed), "unlabeled": train.drop_columns("relation"), "test": test}
         if name == "CoNLL04+100":
@@ -59,6 +62,9 @@ def run(name: str, data: Location, settings: Settings, out: Location) -> dict:
         blueprint, stages = Blueprint.of(replace(settings, closed_set=name in CLOSED)), Stages(out / "stages", Engine())
         inputs = blueprint.read(sources, stages, out / "rejects.jsonl")
         file.write_json(learn(Flow(blueprint, inputs, stages, stages)).results)
+        for stage in stages.folder.children():
+            if stage.name.startswith(("encoder-", "teacher-", "student-")):
+                stage.delete()
     return file.read_json()
 
 
@@ -92,6 +98,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=BENCHMARKS)
+    parser.add_argument("--score", choices=("test", "dev"), default="test", help="make choices on dev")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
     options = parser.parse_args()
     settings = load_settings(None, parse_assignments(options.set))
@@ -102,7 +109,8 @@ def main() -> None:
     for name in options.only:
         seeds = range(1, options.seeds + 1)
         cells = [
-            run(name, Location.of(options.data), replace(settings, seed=s), Location.of(options.out)) for s in seeds
+            run(name, Location.of(options.data), replace(settings, seed=s), options.score, Location.of(options.out))
+            for s in seeds
         ]
         print("| " + " | ".join(table_row(name, cells)) + " |", flush=True)
 

@@ -76,6 +76,28 @@ class Corpus(Section):
 
 
 @dataclass(frozen=True)
+class Distant(Section):
+    training: Literal["at_least_one", "every_row"] = "at_least_one"
+    max_rows: int = bounded(10_000, ge=1, le=50_000)
+
+
+@dataclass(frozen=True)
+class Extract(Section):
+    """`types` renames entity types, and a type renamed to nothing is left out."""
+
+    language: str = "en"
+    lines: bool = False
+    text_column: str = "text"
+    ignore_case: bool = False
+    types: dict[str, str | None] = field(default_factory=dict)
+    type_pairs: tuple[tuple[str, str], ...] = ()
+    max_pairs: int = bounded(200, ge=2)
+    symmetric: tuple[str, ...] = ()
+    min_confidence: float = bounded(0.0, ge=0, le=1)
+    evidence: int = bounded(5, ge=1)
+
+
+@dataclass(frozen=True)
 class Cluster(Section):
     ray: bool = True
     address: str | None = None
@@ -107,5 +129,7 @@ class Settings(Section):
     student: StudentTraining = StudentTraining()
     paper: PaperTraining = PaperTraining()
     corpus: Corpus = Corpus()
+    distant: Distant = Distant()
+    extract: Extract = Extract()
     cluster: Cluster = Cluster()
     tracking: Tracking = Tracking()

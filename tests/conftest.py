@@ -80,8 +80,8 @@ def train(relex, files, encoder):
 def trained(tmp_path_factory, files, encoder):
     """The folder of a finished `auto` run."""
     from ray_relex.settings import Cluster, Corpus, Settings
-    from ray_relex.workflows.inputs import Source, Sources
     from ray_relex.workflows.self_train import self_train
+    from ray_relex.workflows.sources import Source, Sources
 
     out = tmp_path_factory.mktemp("run")
     sources = Sources(**{name: Source.of(str(files[name])) for name in ("labeled", "unlabeled", "test")})

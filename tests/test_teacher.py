@@ -31,7 +31,9 @@ def clusters(names, pool_sizes, noise):
     features = normalize(torch.randn(len(names), 100)[classes] + noise * torch.randn(len(classes), 100))
     words = Words(torch.randn(len(classes), 5), None, None, None)
     untyped = torch.zeros(len(classes), dtype=torch.long)
-    return Study(Labels(names, ("none",)), gold, features, words, untyped, 2, torch.zeros(len(truth))), truth
+    return Study(
+        Labels(names, ("none",)), gold, features, words, untyped, 2, torch.zeros(len(truth)), torch.ones(len(gold))
+    ), truth
 
 
 def test_the_pool_improves_on_the_seeds_alone():

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from ray_relex.cli import datasets, experiments, inference, training
+from ray_relex.cli import datasets, documents, experiments, inference, training
 from ray_relex.errors import InputError
 
 app = typer.Typer(
@@ -19,6 +19,9 @@ for command in (
     training.train,
     inference.predict,
     inference.evaluate,
+    documents.extract,
+    documents.pairs,
+    documents.distant,
     datasets.convert,
     datasets.split,
     experiments.tune,

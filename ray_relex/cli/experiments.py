@@ -10,10 +10,11 @@ from ray_relex.settings import PAPER_ENCODER, MethodName, Settings
 
 
 def tune(
-    labeled: o.Labeled,
     out: o.RunOut,
+    labeled: o.Labeled = None,
     unlabeled: o.Unlabeled = None,
     sampled: o.Sampled = None,
+    distant: o.Distant = None,
     dev: o.Dev = None,
     test: o.Test = None,
     space: Annotated[
@@ -43,7 +44,7 @@ def tune(
         workers=workers,
         tracking_uri=tracking_uri,
     )
-    sources = o.sources_from(labeled=labeled, unlabeled=unlabeled, sampled=sampled, dev=dev, test=test)
+    sources = o.sources_from(labeled=labeled, unlabeled=unlabeled, sampled=sampled, distant=distant, dev=dev, test=test)
     from ray_relex.cli.tables import print_run, print_search
     from ray_relex.cli.terminal import Terminal
     from ray_relex.workflows.search import Search, search

@@ -11,8 +11,8 @@ from ray_relex.cli import options as o
 def predict(
     model: o.Model,
     source: o.Input,
-    out: Annotated[str, Option(help="A .jsonl, .csv, .tsv or .parquet file, or a folder.", metavar="FILE|DIR")],
-    actors: Annotated[int | None, Option(help="Use this many Ray Data actors, however small the input.")] = None,
+    out: o.TableOut,
+    actors: o.Actors = None,
     config: o.Config = None,
     assignments: o.Set = None,
 ) -> None:
@@ -29,15 +29,16 @@ def evaluate(
     model: o.Model,
     source: o.Input,
     as_json: Annotated[bool, Option("--json", help="Print JSON, with scores from 0 to 1.")] = False,
+    per_pair: Annotated[bool, Option("--per-pair", help="Score facts, not sentences: for distant labels.")] = False,
     assignments: o.Set = None,
 ) -> None:
     """Score a model on labelled rows."""
-    from ray_relex.cli.tables import print_scores
+    from ray_relex.cli.tables import print_pair_scores, print_scores
     from ray_relex.cli.terminal import Terminal
     from ray_relex.workflows import predict as workflow
 
-    scores = workflow.evaluate(model, source, o.settings_from(None, assignments), Terminal(brief=True))
+    scores = workflow.evaluate(model, source, o.settings_from(None, assignments), per_pair, Terminal(brief=True))
     if as_json:
         print(json.dumps(scores, indent=2, ensure_ascii=False))
     else:
-        print_scores(scores)
+        (print_pair_scores if per_pair else print_scores)(scores)

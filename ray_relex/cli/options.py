@@ -7,9 +7,10 @@ from typer import Option
 from ray_relex.settings import MethodName, Settings
 
 if TYPE_CHECKING:
-    from ray_relex.workflows.inputs import Sources
+    from ray_relex.workflows.sources import Sources
 
-Labeled = Annotated[str, Option(help="The seeds: about ten labelled rows a relation.", metavar="FILE")]
+Distant = Annotated[str | None, Option(help="A corpus labelled by `relex distant`.", metavar="FILE|DIR")]
+Labeled = Annotated[str | None, Option(help="The seeds: about ten labelled rows a relation.", metavar="FILE")]
 Unlabeled = Annotated[str | None, Option(help="The corpus: a file, a folder or a URI.", metavar="FILE|DIR")]
 Sampled = Annotated[str | None, Option(help="Labelled rows drawn at random from the corpus.", metavar="FILE")]
 Dev = Annotated[str | None, Option(help="Labelled rows that choices may be made on.", metavar="FILE")]
@@ -17,6 +18,8 @@ Test = Annotated[str | None, Option(help="Labelled rows that are only scored.", 
 RunOut = Annotated[str, Option(help="The folder to write to. A rerun resumes in it.", metavar="RUN")]
 Model = Annotated[str, Option(help="A run's model folder.", metavar="RUN/model")]
 Input = Annotated[str, Option("--input", help="A file, a folder or a URI.", metavar="FILE|DIR")]
+TableOut = Annotated[str, Option(help="A .jsonl, .csv, .tsv or .parquet file, or a folder.", metavar="FILE|DIR")]
+Actors = Annotated[int | None, Option(help="Use this many Ray Data actors, however small the input.")]
 Method = Annotated[MethodName | None, Option(help="By default, auto.")]
 Encoder = Annotated[str | None, Option(help=f"By default, {Settings.encoder}.", metavar="NAME|DIR")]
 Seed = Annotated[int | None, Option(help="Seeds every random draw. By default, 1.")]
@@ -41,7 +44,7 @@ def settings_from(
 
 
 def sources_from(**places: str | None) -> "Sources":
-    from ray_relex.workflows.inputs import Source, Sources
+    from ray_relex.workflows.sources import Source, Sources
 
     sources = Sources(**{name: Source.of(place) for name, place in places.items() if place is not None})
     sources.fingerprints()  # Names a wrong path before the seconds that importing torch takes.

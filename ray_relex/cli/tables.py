@@ -3,6 +3,7 @@
 import re
 import shlex
 import sys
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -44,6 +45,22 @@ def print_scores(scores: Mapping[str, Any]) -> None:
         print(f"SemEval's official score {100 * scores['semeval_f1']:.2f}")
 
 
+def print_pair_scores(scores: Mapping[str, Any]) -> None:
+    curve = scores["curve"]
+    tenths = dict.fromkeys(min(bisect_left(curve["recall"], n / 10), len(curve["recall"]) - 1) for n in range(1, 11))
+    rows = (
+        (f"{curve['threshold'][at]:.3f}", points(curve["precision"][at]), points(curve["recall"][at])) for at in tenths
+    )
+    print_table(("Confidence", "Precision", "Recall"), rows, names=0)
+    print(
+        f"\nArea under the curve {points(scores['pr_auc'])}, on {scores['facts']:,} facts of {scores['pairs']:,} pairs"
+    )
+    print(f"As predicted: precision {points(scores['precision'])}, recall {points(scores['recall'])}", end="")
+    print(f", F1 {points(scores['micro_f1'])}")
+    if scores["unknown_pairs"]:
+        print(f"Precision is a lower bound: {scores['unknown_pairs']:,} pairs have no label, and count as unrelated")
+
+
 def print_run(finished: "Finished") -> None:
     results, run = finished.results, finished.run
     print()
@@ -62,6 +79,9 @@ def print_run(finished: "Finished") -> None:
         print(f"Estimate:  the teacher's micro-F1 is {points(estimate['micro_f1'])} ({low} to {high}), by the seeds")
     if found.get("no_relation_share") is not None:
         print(f"Unrelated: {found['no_relation_share']:.0%} of the corpus")
+    if distant := results["distant"]:
+        print("Distant:   {used:,} of {labelled:,} labelled rows, of {entity_pairs:,} entity pairs".format(**distant))
+        print(f"Negatives: {', '.join(distant['negatives']) or 'none, as the set is closed'}")
     if found.get("self_training") and not found["self_training"]["kept"]:
         print("Dropped:   the teacher's self-training, which did harm on held-out seeds")
     for round_ in results["rounds"]:

@@ -8,10 +8,11 @@ from ray_relex.cli import options as o
 
 
 def train(
-    labeled: o.Labeled,
     out: o.RunOut,
+    labeled: o.Labeled = None,
     unlabeled: o.Unlabeled = None,
     sampled: o.Sampled = None,
+    distant: o.Distant = None,
     dev: o.Dev = None,
     test: o.Test = None,
     method: o.Method = None,
@@ -41,7 +42,7 @@ def train(
         workers=workers,
         tracking_uri=tracking_uri,
     )
-    sources = o.sources_from(labeled=labeled, unlabeled=unlabeled, sampled=sampled, dev=dev, test=test)
+    sources = o.sources_from(labeled=labeled, unlabeled=unlabeled, sampled=sampled, distant=distant, dev=dev, test=test)
     from ray_relex.cli.tables import print_run
     from ray_relex.cli.terminal import Terminal
     from ray_relex.workflows.self_train import self_train

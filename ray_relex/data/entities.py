@@ -2,6 +2,7 @@
 
 import re
 from typing import Any
+from unicodedata import category
 
 from ray_relex.data.schema import OFFSETS, Record
 from ray_relex.errors import RowError
@@ -9,8 +10,8 @@ from ray_relex.errors import RowError
 _TAG = re.compile(r"</?e[12]>", re.IGNORECASE)
 _TAG_ORDER = ("<e1>", "</e1>", "<e2>", "</e2>")
 _WHOLE_NUMBER = re.compile(r"\s*([+-]?\d{1,18})(?:[.,]0{1,2})?\s*")
-# A letter or digit of a script that puts spaces between words: not Thai, Lao, Khmer, Burmese or CJK.
-_SPACED = re.compile(r"[^\W_\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\ud7af\uf900-\ufaff]")
+# Thai, Lao, Burmese, Khmer and CJK put no space between a name and the next word.
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\ud7af\uf900-\ufaff]")
 
 HOW_TO_MARK = (
     "give head_start, head_end, tail_start and tail_end, or put <e1>..</e1> and <e2>..</e2> in the text, "
@@ -32,6 +33,15 @@ def is_blank(value: Any) -> bool:
     return value is None or value != value or (isinstance(value, str) and not value.strip())
 
 
+def is_whole(text: str, start: int, end: int) -> bool:
+    """Whether neither end of the span lies inside a word, in the scripts that show where words end."""
+
+    def in_word(at: int) -> bool:
+        return 0 <= at < len(text) and category(text[at])[0] in "LMN" and not _UNSPACED.match(text, at)
+
+    return not any(in_word(edge - 1) and in_word(edge) for edge in (start, end))
+
+
 def _read_tags(record: Record) -> None:
     offsets, removed = {}, 0
     tags = list(_TAG.finditer(record["text"]))
@@ -47,7 +57,7 @@ def _read_tags(record: Record) -> None:
 
 def _span(record: Record, entity: str) -> tuple[int, int]:
     text = record["text"]
-    start, end = _offset(record, f"{entity}_start"), _offset(record, f"{entity}_end")
+    start, end = whole_number(record, f"{entity}_start"), whole_number(record, f"{entity}_end")
     given = record.get(entity)
     words = str(given).strip() if isinstance(given, str | int) else ""
     if words and start is None and end is None:
@@ -69,7 +79,7 @@ def _span(record: Record, entity: str) -> tuple[int, int]:
     return start, end
 
 
-def _offset(record: Record, name: str) -> int | None:
+def whole_number(record: Record, name: str) -> int | None:
     value = record.get(name)
     if type(value) is int:
         return value
@@ -81,12 +91,9 @@ def _offset(record: Record, name: str) -> int | None:
 
 
 def _find(text: str, words: str, entity: str) -> int:
-    def splits_a_word(index: int) -> bool:
-        return 0 < index < len(text) and bool(_SPACED.match(text, index - 1) and _SPACED.match(text, index))
-
     for flags in (re.NOFLAG, re.IGNORECASE):
         starts = [match.start() for match in re.finditer(f"(?={re.escape(words)})", text, flags)]
-        starts = [at for at in starts if not splits_a_word(at) and not splits_a_word(at + len(words))]
+        starts = [at for at in starts if is_whole(text, at, at + len(words))]
         if len(starts) == 1:
             return starts[0]
         if starts:

@@ -4,11 +4,14 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from ray_relex.data.schema import Record
 from ray_relex.errors import InputError, RowError
+
+DIRECTION = re.compile(r"\((e1,e2|e2,e1)\)$")
 
 
 def _folded(label: str) -> str:
@@ -17,6 +20,11 @@ def _folded(label: str) -> str:
 
 def is_no_relation(label: str, spellings: Iterable[str]) -> bool:
     return _folded(label) in map(_folded, spellings)
+
+
+def labels_in(record: Record) -> list[str]:
+    """The row's label or, without one, its set of candidates."""
+    return [record["relation"]] if record.get("relation") else list(record.get("relation_set") or [])
 
 
 def label_of(record: Record) -> str:
@@ -51,6 +59,15 @@ class Labels:
         """The number of the no-relation class. A closed set has none."""
         return next((i for i, name in enumerate(self.names) if is_no_relation(name, self.no_relation)), None)
 
+    @property
+    def relations(self) -> list[str]:
+        return [name for number, name in enumerate(self.names) if number != self.negative]
+
+    @property
+    def hold_direction(self) -> bool:
+        """As in SemEval, where the head is just the entity that comes first and `(e2,e1)` turns a relation round."""
+        return all(map(DIRECTION.search, self.relations))
+
     @cached_property
     def _numbers(self) -> dict[str, int]:
         return {name: number for number, name in enumerate(self.names)}
@@ -71,16 +88,23 @@ class Labels:
     def check(self, record: Record) -> None:
         self.number(label_of(record))
 
+    def check_given(self, record: Record) -> None:
+        self.numbers(labels_in(record))
+
 
 class OneSpelling:
     """Checks that every row has a label, and that `Founded by` and `founded_by` are not both in use."""
 
-    def __init__(self, no_relation: tuple[str, ...]) -> None:
+    def __init__(self, no_relation: tuple[str, ...], needs: Literal["label", "label or set", None] = "label") -> None:
         self._no_relation = no_relation
+        self._needs = needs
         self._spellings: dict[str, str] = {}
 
     def __call__(self, record: Record) -> None:
-        label = label_of(record)
-        earlier = self._spellings.setdefault(_folded(label), label)
-        if earlier != label and not is_no_relation(label, self._no_relation):
-            raise RowError(f"the label {label!r} is spelled {earlier!r} in an earlier row; use one spelling")
+        labels = labels_in(record)
+        if self._needs == "label" or (self._needs and not labels):
+            label_of(record)
+        for label in labels:
+            earlier = self._spellings.setdefault(_folded(label), label)
+            if earlier != label and not is_no_relation(label, self._no_relation):
+                raise RowError(f"the label {label!r} is spelled {earlier!r} in an earlier row; use one spelling")

@@ -5,24 +5,16 @@ import json
 import re
 import sqlite3
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any
 
+from ray_relex.data.columns import column_name
 from ray_relex.data.entities import is_blank, locate
-from ray_relex.data.schema import OPTIONAL_TEXT, PAIR, SCHEMA, Record, to_json
+from ray_relex.data.schema import OPTIONAL_TEXT, PAIR, Record, to_json
 from ray_relex.errors import RowError
 
 MAX_TEXT_CHARACTERS = 100_000
-_KNOWN = {*SCHEMA.names, "head", "tail"}
 # Bytes that are not UTF-8 arrive as lone surrogates, so that the row that has them can be named.
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
-
-
-@lru_cache(maxsize=4096)
-def column_name(written: str) -> str:
-    """`Head Start` means `head_start`. A column of the user's own keeps its spelling."""
-    name = re.sub(r"[\s-]+", "_", written.strip().lower())
-    return name if name in _KNOWN else written
 
 
 def to_record(row: Mapping[str, Any]) -> Record:
@@ -37,17 +29,21 @@ def to_record(row: Mapping[str, Any]) -> Record:
         raise RowError(
             f"the text has {len(text):,} characters and the limit is {MAX_TEXT_CHARACTERS:,}; split it into sentences"
         )
-    for name, value in record.items():
-        written = to_json(value) if isinstance(value, list | dict) else value
-        if _SURROGATE.search(name) or (isinstance(written, str) and _SURROGATE.search(written)):
-            raise RowError(f"{name!a} is not valid UTF-8; save the file as UTF-8")
+    check_utf8(record)
     locate(record)
     for name in OPTIONAL_TEXT:
         if name in record:
-            record[name] = _name(name, record[name])
+            record[name] = single_value(name, record[name])
     if "relation_set" in record:
         record["relation_set"] = _relation_set(record["relation_set"])
     return record
+
+
+def check_utf8(row: Mapping[str, Any]) -> None:
+    for name, value in row.items():
+        written = to_json(value) if isinstance(value, list | dict) else value
+        if _SURROGATE.search(name) or (isinstance(written, str) and _SURROGATE.search(written)):
+            raise RowError(f"{name!a} is not valid UTF-8; save the file as UTF-8")
 
 
 class Ids:
@@ -72,7 +68,7 @@ class Ids:
         self._seen.close()
 
 
-def _name(column: str, value: Any) -> str | None:
+def single_value(column: str, value: Any) -> str | None:
     if isinstance(value, list | dict):
         raise RowError(f"{column} is {value!r}; it must be a single value")
     if is_blank(value):

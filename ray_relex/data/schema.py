@@ -1,8 +1,10 @@
 """The columns of a record, and Arrow tables made from records."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
+from unicodedata import normalize
 
 import pyarrow as pa
 
@@ -12,6 +14,7 @@ OFFSETS = ("head_start", "head_end", "tail_start", "tail_end")
 PAIR = ("text", *OFFSETS)
 TYPES = ("head_type", "tail_type")
 TYPED_PAIR = (*PAIR, *TYPES)
+IDENTIFIED_PAIR = (*PAIR, "head_id", "tail_id")
 LABEL_COLUMNS = ("relation", "relation_set", "label_source")
 OPTIONAL_TEXT = (
     "id",
@@ -31,6 +34,7 @@ SCHEMA = pa.schema(
     | {"relation_set": pa.list_(pa.string())}
 )
 JSON = pa.json_()
+TABLE_ROWS = 4096
 
 
 def to_json(value: Any) -> str:
@@ -50,6 +54,14 @@ def to_table(records: Sequence[Record], types: Mapping[str, pa.DataType] | None 
             for name, values in columns.items()
         }
     )
+
+
+def tables_of(records: Iterable[Record], schema: pa.Schema) -> Iterator[pa.Table]:
+    """A stream of tables, which has one even where there are no records."""
+    stream = iter(records)
+    yield pa.Table.from_pylist(list(islice(stream, TABLE_ROWS)), schema)
+    while rows := list(islice(stream, TABLE_ROWS)):
+        yield pa.Table.from_pylist(rows, schema)
 
 
 def to_records(table: pa.Table) -> list[Record]:
@@ -89,6 +101,21 @@ def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
 def concatenate(tables: Sequence[pa.Table]) -> pa.Table:
     schema = common_schema(table.schema for table in tables)
     return pa.concat_tables(conform(table, schema) for table in tables)
+
+
+def entity_key(record: Mapping[str, Any], entity: str) -> str:
+    """What makes two mentions of a head, or of a tail, one entity: its id or, without one, its words."""
+    if record.get(f"{entity}_id"):
+        return f"#{record[f'{entity}_id']}"
+    return "=" + folded_words(record["text"][record[f"{entity}_start"] : record[f"{entity}_end"]])
+
+
+def pair_key(record: Mapping[str, Any]) -> tuple[str, str]:
+    return entity_key(record, "head"), entity_key(record, "tail")
+
+
+def folded_words(words: str) -> str:
+    return " ".join(normalize("NFKC", words).casefold().replace("\u2019", "'").split())
 
 
 def without(table: pa.Table, names: Iterable[str]) -> pa.Table:

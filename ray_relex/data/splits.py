@@ -6,7 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ray_relex.data.labels import is_no_relation
+from ray_relex.data.schema import Record, pair_key, to_json
 from ray_relex.errors import InputError
+from ray_relex.storage import digest
 
 
 def top_relations(relations: Sequence[str], count: int, no_relation: Sequence[str]) -> list[str]:
@@ -19,13 +21,22 @@ def top_relations(relations: Sequence[str], count: int, no_relation: Sequence[st
 
 
 def draw_dev(texts: Sequence[str], count: int, seed: int) -> np.ndarray:
-    """A mask of `count` rows, or a few more: a sentence's pairs are never parted."""
+    """A mask of `count` rows, or a few more: rows with one text, or one key in its place, are never parted."""
     if count >= len(texts):
         raise InputError(f"--dev-rows {count} would take all of the {len(texts)} rows; lower it")
     _, sentence, sizes = np.unique(np.array(texts, dtype=object), return_inverse=True, return_counts=True)
     order = np.random.default_rng([seed, 0]).permutation(len(sizes))
     before = np.cumsum(sizes[order]) - sizes[order]
     return np.isin(sentence, order[before < count])
+
+
+def unordered_pair(record: Record) -> str:
+    return to_json(sorted(pair_key(record)))
+
+
+def pair_draw(record: Record, seed: int) -> float:
+    """A random number from 0 to 1 that is the same for all rows of two entities, whichever is the head."""
+    return int(digest([seed, unordered_pair(record)]), 16) / 2**64
 
 
 def draw_per_class(classes: np.ndarray, count: int, seed: int) -> np.ndarray:

@@ -32,6 +32,12 @@ def check_output(out: Location, source: Location) -> None:
         raise InputError(f"Cannot write {out.name}; end it in .jsonl, .csv, .tsv or .parquet, or name a folder")
 
 
+def beside(out: Location, what: str) -> Location:
+    """A second output of the same format: `facts.mentions.csv` for `facts.csv`, and `facts-mentions` for a folder."""
+    at = out.name.lower().rfind(f".{ending(out)}")
+    return out.parent / (f"{out.name[:at]}.{what}{out.name[at:]}" if ending(out) else f"{out.name}-{what}")
+
+
 def rejects_beside(out: Location) -> Location:
     return out.parent / f"{out.name}.rejects.jsonl"
 

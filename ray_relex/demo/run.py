@@ -6,8 +6,8 @@ from ray_relex.distributed.job import lasting, vanishes_with_job
 from ray_relex.settings import Corpus, Settings
 from ray_relex.storage import Location
 from ray_relex.workflows.display import Display
-from ray_relex.workflows.inputs import Source, Sources
 from ray_relex.workflows.self_train import Finished, self_train
+from ray_relex.workflows.sources import Source, Sources
 
 # The sample is smaller than the corpus, as it would be with real data, so the actors have rows to encode.
 SETTINGS = Settings(encoder="sentence-transformers/all-MiniLM-L6-v2", corpus=Corpus(sample=600))

@@ -43,7 +43,8 @@ class Study:
     """What a teacher learns from. Rows are the seeds, which `gold` labels, and then the pool.
 
     `signatures` number each row's types, of `signature_count`. `between` has, for each row of the pool, the
-    number of other entities between its own. `share` is the no-relation share, if it is known.
+    number of other entities between its own. `share` is the no-relation share, if it is known. `trust` weighs
+    each seed against one that is vouched for, and a seed whose label is undecided is never taught.
     """
 
     labels: Labels
@@ -53,6 +54,7 @@ class Study:
     signatures: torch.Tensor
     signature_count: int
     between: torch.Tensor
+    trust: torch.Tensor
     share: float | None = None
 
     @property
@@ -88,7 +90,7 @@ class Study:
                 logits[:, negative] += _CROWDING_WEIGHT * spread(vectors) * crowding / (crowding.std() + 0.1)
                 logits += self._bias(logits, rejected)
             trusted = self._most_confident(logits, trusted_share)
-            weights = torch.cat([torch.full((len(seeds),), _SEED_WEIGHT), torch.ones(len(trusted))])
+            weights = torch.cat([_SEED_WEIGHT * self.trust[seeds], torch.ones(len(trusted))])
             rows, targets = torch.cat([seeds, pool[trusted]]), torch.cat([gold, logits[trusted].argmax(1)])
             ridge, vectors = self._fit(rows, targets, weights, _PENALTY)
         bias = self._bias(combined()[pool], rejected)
@@ -117,17 +119,17 @@ class Study:
     def _say(self, vectors: torch.Tensor, words: torch.Tensor, gold: torch.Tensor) -> float:
         relations = torch.tensor([label for label in range(len(self.labels)) if label != self.labels.negative])
         rows = torch.isin(gold, relations)
-        if len(relations) < 2:
+        if len(relations) < 2 or not rows.any():
             return 0.0
         among = torch.searchsorted(relations, gold[rows])
         return say_of_words(vectors[rows][:, relations], words[rows][:, relations], among)
 
     def _shares(self, logits: torch.Tensor, seeds: torch.Tensor) -> tuple[float | None, float]:
         """The pool's no-relation share, and the share to call so. After self-training, the seeds could not tell."""
-        if self.negative is None:
+        related = seeds[self.gold[seeds] != self.negative] if self.negative is not None else ()
+        if self.negative is None or not len(related):
             return None, 0.0
         margin, relation = margins(logits, self.negative)
-        related = seeds[self.gold[seeds] != self.negative]
         ranks = ranks_in(margin[self.pool], margin[related])
         share = estimate_share(ranks) if self.share is None else self.share
         return share, share_to_reject(ranks, (relation[related] == self.gold[related]).numpy(), share)

@@ -55,6 +55,14 @@ class Targets:
         return cls(np.eye(classes, dtype=np.float32)[labels], np.zeros(len(labels), dtype=bool))
 
     @classmethod
+    def of_seeds(cls, labels: np.ndarray, possible: np.ndarray) -> "Targets":
+        """A row with no label teaches only that it has none but the `possible` ones."""
+        undecided = labels < 0
+        weights = cls.of_labels(labels, possible.shape[1]).weights
+        weights[undecided] = (possible / possible.sum(axis=1, keepdims=True))[undecided]
+        return cls(weights, undecided)
+
+    @classmethod
     def of_teacher(cls, probabilities: np.ndarray, method: Method, threshold: float, max_candidates: int) -> "Targets":
         """Targets for rows that are in the method's groups."""
         candidates, groups = classify(probabilities, threshold, max_candidates)

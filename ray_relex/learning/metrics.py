@@ -1,16 +1,14 @@
 """Precision, recall and F1, from 0 to 1. The no-relation class is never a hit."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ray_relex.data.labels import Labels
+from ray_relex.data.labels import DIRECTION, Labels
 from ray_relex.learning.calibration import calibration_error
 
-_DIRECTION = re.compile(r"\((e1,e2|e2,e1)\)$")
 _RESAMPLES = 1000
 _LARGE = 1e6
 
@@ -41,7 +39,7 @@ def score(gold: np.ndarray, predicted: np.ndarray, labels: Labels) -> dict[str, 
         },
         "confusion": {"labels": list(labels.names), "counts": confusion.tolist()},
     }
-    if all(_DIRECTION.search(labels.names[index]) for index in np.flatnonzero(relation)):
+    if labels.hold_direction:
         scores["semeval_f1"] = semeval_f1([labels.names[i] for i in gold], [labels.names[i] for i in predicted])
     return scores
 
@@ -58,7 +56,7 @@ def estimate_f1(gold: np.ndarray, predicted: np.ndarray, shares: np.ndarray, lab
     The interval is a Bayesian bootstrap whose prior allows for errors that so few rows did not show.
     """
     confusion, relation = _confusion(gold, predicted, labels), np.arange(len(labels)) != labels.negative
-    seen = confusion.any(axis=1)
+    seen = confusion.sum(axis=1) > 0
     if not seen[~relation].all() or not seen[relation].any():
         return None
 
@@ -79,7 +77,7 @@ def semeval_f1(gold: Sequence[str], predicted: Sequence[str | None]) -> float:
     """
 
     def relations(labels: Sequence[str | None]) -> Counter[str]:
-        return Counter(_DIRECTION.sub("", label) for label in labels if label and _DIRECTION.search(label))
+        return Counter(DIRECTION.sub("", label) for label in labels if label and DIRECTION.search(label))
 
     support, guesses = relations(gold), relations(predicted)
     hits = relations([label for label, guess in zip(gold, predicted, strict=True) if label == guess])

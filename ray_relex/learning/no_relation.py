@@ -56,7 +56,8 @@ def entities_between(table: pa.Table, rows: np.ndarray) -> np.ndarray:
     def pairs(table: pa.Table) -> Iterator[tuple[Any, ...]]:
         return zip(*(table[name].to_pylist() for name in PAIR), strict=True)
 
-    chosen, entities = table.take(rows), defaultdict(set)
+    chosen = table.take(rows)
+    entities: dict[str, set[tuple[int, ...]]] = defaultdict(set)
     for text, *offsets in pairs(table.filter(pc.is_in(table["text"], chosen["text"]))):
         entities[text] |= {tuple(offsets[:2]), tuple(offsets[2:])}
     return np.array(

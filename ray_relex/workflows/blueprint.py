@@ -11,7 +11,8 @@ from ray_relex.model.signatures import Signature
 from ray_relex.model.tokens import PairTokenizer
 from ray_relex.settings import PAPER_MAX_CANDIDATES, PAPER_THRESHOLD, Settings
 from ray_relex.storage import Location
-from ray_relex.workflows.inputs import Inputs, Sources, read_inputs
+from ray_relex.workflows.inputs import Inputs, read_inputs
+from ray_relex.workflows.sources import Sources
 from ray_relex.workflows.stages import Stages
 
 
@@ -51,10 +52,12 @@ class Blueprint:
             max_tokens=self.max_tokens,
             threshold=PAPER_THRESHOLD,
             max_candidates=min(PAPER_MAX_CANDIDATES, len(labels) - 1),
-            signatures=signatures if head == "spans" else (),
+            signatures=signatures,
         )
 
     def read(self, sources: Sources, stages: Stages, rejects_file: Location) -> Inputs:
+        if self.method.head == "markers" and sources.distant:
+            raise InputError(f"{self.settings.method} cannot learn from distant rows; use the method auto or frozen")
         if self.method.head == "markers" and self.method.has_student and not sources.unlabeled:
             raise InputError(f"{self.settings.method} learns from a corpus; pass --unlabeled, or use supervised")
         tokenizer = PairTokenizer(self.pretrained.tokenizer, self.method.head, self.max_tokens)

@@ -9,14 +9,14 @@ import pyarrow as pa
 from ray_relex.data.labels import OneSpelling, is_no_relation
 from ray_relex.data.reading import read_table
 from ray_relex.data.schema import LABEL_COLUMNS, without
-from ray_relex.data.splits import draw_dev, draw_per_class, top_relations
+from ray_relex.data.splits import draw_dev, draw_per_class, top_relations, unordered_pair
 from ray_relex.data.writing import check_output, rejects_beside, write_tables
 from ray_relex.distributed.engine import Engine
 from ray_relex.distributed.job import lasting
 from ray_relex.errors import InputError
 from ray_relex.settings import Settings
 from ray_relex.storage import Location
-from ray_relex.workflows.inputs import Source, store
+from ray_relex.workflows.sources import Source, store
 from ray_relex.workflows.stages import Stages
 
 
@@ -48,7 +48,9 @@ def split(
         tables = {name: table.filter(np.isin(table["relation"].to_pylist(), kept)) for name, table in tables.items()}
     rest = tables.pop("train")
     if dev_rows:
-        is_dev = draw_dev(rest["text"].to_pylist(), dev_rows, seed)
+        rows = rest.to_pylist()
+        by_pair = any(row.get("label_source") == "distant" for row in rows)
+        is_dev = draw_dev([unordered_pair(row) if by_pair else row["text"] for row in rows], dev_rows, seed)
         tables["dev"], rest = rest.filter(is_dev), rest.filter(~is_dev)
     relations = rest["relation"].to_pylist()
     classes = ["" if is_no_relation(relation, no_relation) else relation for relation in relations]

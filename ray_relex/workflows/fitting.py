@@ -56,7 +56,7 @@ class FineTune:
     start: Location
     pool: Pool | None
     seeds: pa.Table
-    labels: np.ndarray
+    targets: Targets
     training: Training
     seed: int
     gpu: bool | None
@@ -85,8 +85,7 @@ class FineTune:
 
     def _phases(self, network: Network) -> list[Phase]:
         training = self.training
-        targets = Targets.of_labels(self.labels, len(network.card.labels))
-        phases = [Phase("seeds", network.tokenizer(self.seeds), targets, training.seed_epochs)]
+        phases = [Phase("seeds", network.tokenizer(self.seeds), self.targets, training.seed_epochs)]
         if self.pool:
             seen = training.max_pool_steps * self.batch_size if training.max_pool_steps else self.pool.max_rows
             if drawn := self.pool.draw(seen, self.seed):

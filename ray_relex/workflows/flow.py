@@ -12,8 +12,9 @@ import torch
 from ray_relex.data.schema import PAIR, TYPED_PAIR
 from ray_relex.data.shards import Shards, write_shards
 from ray_relex.distributed.engine import Advance, Summary
+from ray_relex.learning.bags import UNDECIDED
 from ray_relex.learning.calibration import sharpened
-from ray_relex.learning.methods import threshold_from_pool
+from ray_relex.learning.methods import Targets, threshold_from_pool
 from ray_relex.learning.metrics import score_probabilities
 from ray_relex.learning.no_relation import entities_between
 from ray_relex.learning.teacher import Material, fit_teacher
@@ -32,6 +33,7 @@ log = logging.getLogger(__name__)
 
 MODEL = "model"
 _SAMPLE_PROBABILITIES = "sample.npy"
+_SEED_LABELS = "seeds.npy"
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ class Flow:
     def on_held_out(self, model: Stage) -> tuple[np.ndarray, np.ndarray]:
         """The held-out seeds' labels and probabilities."""
         seeds, rows = self.inputs.seeds, list(self.held_out)
-        return self.inputs.gold(seeds)[rows], self.probabilities(model, seeds, "held-out seeds")[rows]
+        return self.inputs.known.as_given()[rows], self.probabilities(model, seeds, "held-out seeds")[rows]
 
     def card(self, probabilities: np.ndarray | None = None) -> Card:
         """With this run's T and N. The closed-form teacher's T is set from its pool's `probabilities`."""
@@ -150,16 +152,18 @@ class Flow:
                 tables += sample.tables(TYPED_PAIR)
                 arrays.append(read_arrays(pooled["sample"].folder, sample))
                 between += [entities_between(corpus.read(shard, PAIR), at) for shard, at in corpus.locate(rows)]
-            gold = inputs.gold(inputs.seeds)[self._taught]
-            material = Material(pa.concat_tables(tables), np.concatenate(arrays), gold, np.concatenate(between), share)
+            seeds = inputs.known[self._taught]
+            material = Material(pa.concat_tables(tables), np.concatenate(arrays), seeds, np.concatenate(between), share)
             network = Network.load(self._untrained.folder / MODEL)
-            probabilities, found = fit_teacher(network, material, settings.teacher.steps, settings.seed)
+            taught = fit_teacher(network, material, settings)
             network.save(folder / MODEL)
-            (folder / _SAMPLE_PROBABILITIES).write_array(probabilities)
-            return {"metrics": {"seeds": {"rows": len(gold)}, "pool": {"rows": len(probabilities)}}, "found": found}
+            (folder / _SAMPLE_PROBABILITIES).write_array(taught.probabilities)
+            (folder / _SEED_LABELS).write_array(taught.labels)
+            sizes = {"seeds": int((taught.labels != UNDECIDED).sum()), "pool": len(taught.probabilities)}
+            return {"metrics": {name: {"rows": size} for name, size in sizes.items()}, "found": taught.found}
 
         key = [self._untrained.key, [s.key for s in pooled.values()], self.held_out, asdict(settings.teacher), share]
-        return self.shared.run("teacher", f"{self.prefix}Fit the teacher", key, work)
+        return self.shared.run("teacher", f"{self.prefix}Fit the teacher", [key, settings.distant.training], work)
 
     def _encode(
         self,
@@ -239,6 +243,13 @@ class Flow:
         )
         return self._fine_tune(self.own, "student", f"Train the student{suffix}", start, training, pool, until)
 
+    def _seed_targets(self) -> Targets:
+        """The closed-form teacher has decided which distant rows state their facts."""
+        seeds = self.inputs.known[self._taught]
+        spans = self.blueprint.method.head == "spans"
+        labels = (self.teacher.folder / _SEED_LABELS).read_array() if spans else seeds.as_given()
+        return Targets.of_seeds(labels, seeds.possible(self.inputs.labels.negative))
+
     def _fine_tune(
         self,
         stages: Stages,
@@ -262,7 +273,7 @@ class Flow:
                 start=start.folder / MODEL,
                 pool=pool,
                 seeds=pa.concat_tables(seeds.take(self._taught, TYPED_PAIR)),
-                labels=self.inputs.gold(seeds)[self._taught],
+                targets=self._seed_targets(),
                 training=training,
                 seed=settings.seed,
                 gpu=settings.cluster.gpu,

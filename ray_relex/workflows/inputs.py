@@ -1,71 +1,32 @@
-"""The user's files, validated and stored as shards before anything is trained."""
+"""What a run learns from and is scored on, read and checked before anything is trained."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from ray_relex.data.files import list_files
-from ray_relex.data.labels import Labels, OneSpelling
-from ray_relex.data.reading import Check, read_table, read_tables
-from ray_relex.data.rejects import Rejects
-from ray_relex.data.schema import LABEL_COLUMNS, PAIR, TYPES, without
-from ray_relex.data.shards import Shards, write_shards
-from ray_relex.distributed.engine import Advance, Summary
+from ray_relex.data.labels import Labels, OneSpelling, is_no_relation, labels_in
+from ray_relex.data.reading import Check, read_table
+from ray_relex.data.schema import IDENTIFIED_PAIR, LABEL_COLUMNS, PAIR, TYPES, Record, pair_key
+from ray_relex.data.shards import Shards
+from ray_relex.data.splits import unordered_pair
+from ray_relex.data.writing import beside
 from ray_relex.errors import InputError
-from ray_relex.model.signatures import Signature, signatures_of
-from ray_relex.settings import Corpus, Settings
-from ray_relex.storage import Location, digest
+from ray_relex.learning.bags import Seeds
+from ray_relex.learning.frozen import LEAST_POOL
+from ray_relex.model.signatures import Signature, typed_signatures
+from ray_relex.settings import Settings
+from ray_relex.storage import Location
+from ray_relex.workflows.distant_seeds import join_seeds
+from ray_relex.workflows.sources import Source, Sources, store
 from ray_relex.workflows.stages import Stages
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Source:
-    """A file or folder of records, followed by those in `more`."""
-
-    place: Location
-    more: tuple[Location, ...] = ()
-
-    @classmethod
-    def of(cls, place: "str | Location") -> "Source":
-        return cls(Location.of(place))
-
-    @cached_property
-    def files(self) -> list[Location]:
-        return [file for place in (self.place, *self.more) for file in list_files(place)]
-
-    @cached_property
-    def fingerprint(self) -> str:
-        return digest([file.sha256() for file in self.files])
-
-
-@dataclass(frozen=True)
-class Sources:
-    """`sampled` are labelled rows drawn at random from the corpus. They join the seeds."""
-
-    labeled: Source
-    unlabeled: Source | None = None
-    dev: Source | None = None
-    test: Source | None = None
-    sampled: Source | None = None
-
-    @property
-    def given(self) -> dict[str, Source]:
-        return {name: source for name, source in vars(self).items() if source}
-
-    @property
-    def places(self) -> list[Location]:
-        return [source.place for source in self.given.values()]
-
-    def fingerprints(self, *left_out: str) -> dict[str, str]:
-        return {name: source.fingerprint for name, source in self.given.items() if name not in left_out}
 
 
 @dataclass(frozen=True)
@@ -83,10 +44,33 @@ class Inputs:
 
     @cached_property
     def signatures(self) -> tuple[Signature, ...]:
-        return tuple(sorted({pair for table in self.seeds.tables(TYPES) for pair in signatures_of(table) if all(pair)}))
+        return typed_signatures(self.seeds.tables(TYPES))
+
+    @cached_property
+    def known(self) -> Seeds:
+        """What is known of each seed. Distant rows and a crowd's labels are learnt, but never judge a model."""
+        bags: dict[tuple[str, str], int] = defaultdict(lambda: len(bags))
+        records = _records(self.seeds)
+        candidates = np.zeros((len(records), len(self.labels)), dtype=bool)
+        for row, record in enumerate(records):
+            candidates[row, self.labels.numbers(labels_in(record))] = True
+        numbers = [bags[pair_key(record)] if record["label_source"] == "distant" else -1 for record in records]
+        vouched = [record["label_source"] not in ("distant", "crowd") for record in records]
+        return Seeds(candidates, np.array(numbers), np.array(vouched) & (candidates.sum(axis=1) == 1))
 
     def gold(self, rows: Shards) -> np.ndarray:
         return self.labels.numbers(rows.column("relation"))
+
+    def distant(self) -> dict[str, Any] | None:
+        """How many distant rows there are, and where the examples of no relation come from."""
+        if "distant" not in self.seeds.manifest:
+            return None
+        known, negatives = self.known, []
+        if self.labels.negative is not None:
+            is_distant = known.bags[known.candidates[:, self.labels.negative]] >= 0
+            negatives += ["the seeds"] * (not is_distant.all()) + ["the fact table"] * bool(is_distant.any())
+            negatives += ["positive-unlabelled learning over the corpus"]
+        return {**self.seeds.manifest["distant"], "entity_pairs": int(known.bags.max()) + 1, "negatives": negatives}
 
     def sizes(self) -> dict[str, int]:
         sizes = {"labeled": len(self.seeds)} | {name: len(rows) for name, rows in self.held_out.items()}
@@ -95,86 +79,77 @@ class Inputs:
         return sizes
 
 
-def store(
-    stages: Stages,
-    title: str,
-    source: Source,
-    checks: Sequence[Check],
-    checks_key: Any,
-    corpus: Corpus,
-    rejects_file: Location | None = None,
-    drop: Iterable[str] = (),
-) -> Shards:
-    """Read a source into shards. With a `rejects_file`, a few bad rows of a large source go there."""
-
-    def work(folder: Location, advance: Advance) -> Summary:
-        def counted(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-            rows = 0
-            for table in tables:
-                advance(rows := rows + len(table), 0)
-                yield without(table, drop)
-
-        with Rejects(rejects_file, corpus.max_bad_share) if rejects_file else nullcontext() as rejects:
-            manifest = write_shards(counted(read_tables(source.files, checks, rejects)), folder, corpus.block_rows)
-        counts = {"rows": manifest["rows"], "rejected": rejects.count if rejects else 0}
-        return manifest | counts | {"metrics": counts}
-
-    key = [
-        source.fingerprint,
-        checks_key,
-        list(drop),
-        corpus.block_rows,
-        rejects_file and corpus.max_bad_share,
-    ]
-    stage = stages.run("rows", title, key, work)
-    if stage.summary["rejected"]:
-        log.warning(f"{stage.summary['rejected']:,} bad rows of {source.place} are left out; see {rejects_file}")
-    return Shards(stage.folder, stage.key, stage.summary)
-
-
 def read_inputs(
     sources: Sources, settings: Settings, stages: Stages, fits: Check, fits_key: Any, rejects_file: Location
 ) -> Inputs:
     """`fits` checks that a row's entities fit the encoder, and `fits_key` identifies that check."""
-    checks: list[Check] = [OneSpelling(settings.no_relation), fits]
-    labelled = Source(sources.labeled.place, (sources.sampled.place,)) if sources.sampled else sources.labeled
-    seeds = store(stages, "Read the seeds", labelled, checks, [fits_key, settings.no_relation], settings.corpus)
-    labels = Labels.of_seeds(seeds.column("relation"), settings.no_relation)
-    if labels.negative is None and not settings.closed_set:
-        raise InputError(
-            f"{sources.labeled.place} has no no-relation row, so the model would give every pair some relation. "
-            "Label some unrelated pairs no_relation or, if every pair in your data has one of these relations, "
-            "pass --closed-set"
-        )
+    seeds, labels = _read_seeds(sources, settings, stages, fits, fits_key, rejects_file)
+    unlabeled = Source.joined(sources.distant, sources.unlabeled)
     if labels.negative is not None and settings.closed_set:
         log.warning(f"--closed-set has no effect: {labels.names[labels.negative]!r} is learnt as no relation")
-    if settings.no_relation_share is not None and (labels.negative is None or not sources.unlabeled):
+    if settings.no_relation_share is not None and (labels.negative is None or not unlabeled):
         raise InputError("no_relation_share describes a corpus with unrelated pairs; pass one, or drop the setting")
     share = None
     if sources.sampled:
-        drawn = labels.numbers(read_table(sources.sampled.place)["relation"].to_pylist())
+        drawn = labels.numbers(read_table(sources.sampled.place, [labels.check])["relation"].to_pylist())
         share = float(((drawn == labels.negative).sum() + 1) / (len(drawn) + 2))
     held_out = {}
     for name, source in (("dev", sources.dev), ("test", sources.test)):
         if source:
             key = [fits_key, asdict(labels)]
             held_out[name] = store(stages, f"Read the {name} set", source, [labels.check, fits], key, settings.corpus)
-            if shared := len(_pairs(held_out[name]) & _pairs(seeds)):
-                log.warning(f"{shared} rows of the {name} set are also seeds, which flatters its scores")
+            _warn_of_overlap(name, _records(held_out[name]), _records(seeds))
     corpus = None
-    if sources.unlabeled:
+    if unlabeled:
         corpus = store(
-            stages,
-            "Read the corpus",
-            sources.unlabeled,
-            [fits],
-            fits_key,
-            settings.corpus,
-            rejects_file,
-            LABEL_COLUMNS,
+            stages, "Read the corpus", unlabeled, [fits], fits_key, settings.corpus, rejects_file, LABEL_COLUMNS
         )
     return Inputs(labels, seeds, corpus, held_out, share)
 
 
-def _pairs(rows: Shards) -> set[tuple[Any, ...]]:
-    return {tuple(row.values()) for table in rows.tables(PAIR) for row in table.to_pylist()}
+def _read_seeds(
+    sources: Sources, settings: Settings, stages: Stages, fits: Check, fits_key: Any, rejects_file: Location
+) -> tuple[Shards, Labels]:
+    def read(title: str, source: Source, spelling: OneSpelling, rejects: Location | None = None) -> Shards:
+        key = [fits_key, settings.no_relation, seeds and seeds.key]
+        return store(stages, title, source, [spelling, fits], key, settings.corpus, rejects)
+
+    seeds: Shards | None = None
+    if labelled := Source.joined(sources.labeled, sources.sampled):
+        seeds = read("Read the seeds", labelled, OneSpelling(settings.no_relation, "label or set"))
+        if not sources.distant and all(len(labels_in(record)) > 1 for record in _records(seeds)):
+            raise InputError(f"Every row of {labelled.place} has a set of labels; give some rows one relation")
+    if sources.distant:
+        spelling = OneSpelling(settings.no_relation, None)
+        for record in _records(seeds) if seeds else ():
+            spelling(record)
+        distant = read("Read the distant rows", sources.distant, spelling, beside(rejects_file, "distant"))
+        seeds = join_seeds(stages, seeds, distant, sources.distant.place, settings)
+    assert seeds
+    names = [name for record in _records(seeds) for name in labels_in(record)]
+    if not settings.closed_set and not any(is_no_relation(name, settings.no_relation) for name in set(names)):
+        counts = seeds.manifest.get("distant", {})
+        if not (counts.get("unknown") or (counts and sources.unlabeled)):
+            raise InputError(
+                f"{sources.places[0]} has no no-relation row, so the model would give every pair some relation. "
+                "Label some unrelated pairs no_relation or, if every pair in your data has one of these relations, "
+                "pass --closed-set"
+            )
+        if not sources.unlabeled and counts["labelled"] + counts["unknown"] < LEAST_POOL:
+            raise InputError(f"Learning no relation from unknown pairs takes {LEAST_POOL} rows; add rows or seeds")
+        names.append(next(iter(settings.no_relation), "no_relation"))
+    return seeds, Labels.of_seeds(names, settings.no_relation)
+
+
+def _warn_of_overlap(name: str, held_out: list[Record], seeds: list[Record]) -> None:
+    def shared(key: Callable[[Record], Any], rows: Iterable[Record]) -> int:
+        return len(set(map(key, rows)).intersection(map(key, seeds)))
+
+    if count := shared(itemgetter(*PAIR), held_out):
+        log.warning(f"{count} rows of the {name} set are also seeds, which flatters its scores")
+    elif count := shared(unordered_pair, (row for row in held_out if row["label_source"] == "distant")):
+        log.warning(f"{count} entity pairs of the {name} set are also learnt, which flatters its scores")
+
+
+def _records(rows: Shards) -> list[Record]:
+    return [record for table in rows.tables([*IDENTIFIED_PAIR, *LABEL_COLUMNS]) for record in table.to_pylist()]

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from ray_relex.data.splits import draw_folds
 from ray_relex.learning.calibration import fit_sharpness, logits_of
 from ray_relex.learning.evidence import Evidence
 from ray_relex.learning.metrics import score
@@ -51,7 +50,7 @@ def learn(flow: Flow, judge_on_dev: bool = True) -> Outcome:
         chosen, evidence = _choose(exam, flow.inputs)
         why = f"on {exam.title}, {evidence}"
     else:
-        chosen, why = 0, "with no dev set and too few labelled sentences, nothing can show that the student is no worse"
+        chosen, why = 0, "with no dev set and too few seeds of your own, nothing can show that the student is no worse"
     # The choice is made: only now is the test set looked at.
     shown = {"teacher": 0} | ({"student": chosen or len(rounds)} if rounds else {})
     scores: dict[str, dict[str, Any]] = {role: {} for role in shown}
@@ -71,6 +70,7 @@ def learn(flow: Flow, judge_on_dev: bool = True) -> Outcome:
         **{name: scores[delivered][name] for name in flow.inputs.held_out},
         "scores": scores,
         "teacher": flow.teacher.summary.get("found"),
+        "distant": flow.inputs.distant(),
         "rows": flow.inputs.sizes(),
         "rounds": [_describe(classified) for classified, _ in rounds],
     }
@@ -79,7 +79,7 @@ def learn(flow: Flow, judge_on_dev: bool = True) -> Outcome:
 
 def seed_folds(inputs: Inputs, count: int, seed: int) -> tuple[tuple[int, ...], ...]:
     """The seeds that each fold holds out."""
-    folds = draw_folds(inputs.gold(inputs.seeds), inputs.seeds.column("text"), count, seed)
+    folds = inputs.known.folds(inputs.seeds.column("text"), count, seed, inputs.labels)
     return tuple(tuple(rows.tolist()) for rows in folds)
 
 

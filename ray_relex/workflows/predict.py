@@ -6,19 +6,22 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from ray_relex.data.reading import Check
+from ray_relex.data.schema import IDENTIFIED_PAIR, LABEL_COLUMNS, Record
 from ray_relex.data.shards import Shards, part
 from ray_relex.data.writing import check_output, rejects_beside, write_tables
 from ray_relex.distributed.engine import Advance, Engine, Summary, open_engine
 from ray_relex.distributed.job import lasting
+from ray_relex.errors import RowError
 from ray_relex.learning.metrics import score_probabilities
+from ray_relex.learning.pair_metrics import score_pairs
 from ray_relex.model.candidates import with_predictions
 from ray_relex.model.card import Card
 from ray_relex.model.tokens import PairTokenizer
 from ray_relex.settings import Settings
 from ray_relex.storage import Location
 from ray_relex.workflows.display import Display
-from ray_relex.workflows.inputs import Source, store
 from ray_relex.workflows.shard_work import Encode, read_arrays
+from ray_relex.workflows.sources import Source, store
 from ray_relex.workflows.stages import Stage, Stages
 
 RAY_FROM_ROWS = 20_000
@@ -49,15 +52,31 @@ def predict(model: str, source: str, out: str, settings: Settings, display: Disp
     return len(corpus)
 
 
-def evaluate(model: str, source: str, settings: Settings, display: Display | None = None) -> dict[str, Any]:
+def evaluate(
+    model: str, source: str, settings: Settings, per_pair: bool = False, display: Display | None = None
+) -> dict[str, Any]:
     """Every row counts, so a bad one is an error however large the file."""
     folder = Location.of(model)
     card = Card.read(folder)
     with tempfile.TemporaryDirectory() as scratch:
         stages = Stages(Location.of(scratch), Engine(), display or Display())
-        rows = _read(stages, Source.of(source), folder, card, settings, [card.labels.check], None)
+        checks: list[Check] = [card.labels.check_given] if per_pair else [_by_sentence, card.labels.check]
+        rows = _read(stages, Source.of(source), folder, card, settings, checks, None)
         probabilities = read_arrays(_label(stages, folder, rows, settings).folder, rows)
+        if per_pair:
+            records = (row for table in rows.tables([*IDENTIFIED_PAIR, *LABEL_COLUMNS]) for row in table.to_pylist())
+            return score_pairs(records, probabilities, card.labels)
         return score_probabilities(card.labels.numbers(rows.column("relation")), probabilities, card.labels)
+
+
+def model_files(model: Location) -> list[Any]:
+    """Tells a model from another without reading its weights."""
+    return [(file.path, info.size, info.mtime_ns) for file in model.children() for info in [file.info()]]
+
+
+def _by_sentence(record: Record) -> None:
+    if record.get("label_source") == "distant":
+        raise RowError("a distant label is true of its entity pair, not of each sentence; pass --per-pair")
 
 
 def _read(
@@ -79,5 +98,4 @@ def _label(stages: Stages, model: Location, corpus: Shards, settings: Settings) 
         stages.map(encode, corpus.sizes, encode.pending(), advance, small=False)
         return {}
 
-    files = [(file.name, info.size, info.mtime_ns) for file in model.children() for info in [file.info()]]
-    return stages.run("label", "Predict", [corpus.key, str(model), files, settings.precision], work)
+    return stages.run("label", "Predict", [corpus.key, model_files(model), settings.precision], work)

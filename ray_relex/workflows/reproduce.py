@@ -16,10 +16,10 @@ from ray_relex.workflows.configuration import model_settings
 from ray_relex.workflows.datasets import split
 from ray_relex.workflows.display import Display
 from ray_relex.workflows.flow import Flow
-from ray_relex.workflows.inputs import Source, Sources
 from ray_relex.workflows.learn import learn
 from ray_relex.workflows.run_folder import FORMAT_VERSION, RunFolder, open_run
 from ray_relex.workflows.self_train import tracked_metrics
+from ray_relex.workflows.sources import Source, Sources
 from ray_relex.workflows.stages import REVISION, Stages
 
 _RELATIONS = 10

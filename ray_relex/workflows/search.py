@@ -14,10 +14,11 @@ from ray_relex.workflows.blueprint import Blueprint, check_max_candidates
 from ray_relex.workflows.configuration import changed, model_settings
 from ray_relex.workflows.display import Display
 from ray_relex.workflows.flow import Flow
-from ray_relex.workflows.inputs import Inputs, Sources
+from ray_relex.workflows.inputs import Inputs
 from ray_relex.workflows.learn import seed_folds
 from ray_relex.workflows.run_folder import open_run
 from ray_relex.workflows.self_train import Finished, model_key, train_and_deliver
+from ray_relex.workflows.sources import Sources
 from ray_relex.workflows.spaces import absolute_encoder, default_space, extremes, grid, read_space
 from ray_relex.workflows.stages import Stages
 from ray_relex.workflows.trials import Record, Trials

@@ -12,9 +12,9 @@ from ray_relex.workflows.blueprint import Blueprint
 from ray_relex.workflows.configuration import model_settings, write_settings
 from ray_relex.workflows.display import Display
 from ray_relex.workflows.flow import MODEL, Flow
-from ray_relex.workflows.inputs import Sources
 from ray_relex.workflows.learn import learn
 from ray_relex.workflows.run_folder import FORMAT_VERSION, RunFolder, open_run
+from ray_relex.workflows.sources import Sources
 from ray_relex.workflows.stages import Stages
 
 _HEADLINES = ("micro_f1", "macro_f1", "precision", "recall", "semeval_f1", "calibration_error")

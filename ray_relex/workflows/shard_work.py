@@ -73,10 +73,7 @@ class Encode:
 
     @cached_property
     def _network(self) -> "Network":
-        from ray_relex.model.hardware import pick_device
-        from ray_relex.model.network import Network
-
-        return Network.load(self.model).for_inference(pick_device(self.gpu), self.precision)
+        return load_network(self.model, self.gpu, self.precision)
 
 
 @dataclass(frozen=True)
@@ -103,6 +100,13 @@ class Classify:
             "ambiguous_per_class": (ambiguous / ambiguous.sum(axis=1, keepdims=True)).sum(axis=0).tolist(),
             "examples": [shown.filter(groups == group).slice(0, EXAMPLES).to_pylist() for group in range(len(GROUPS))],
         }
+
+
+def load_network(model: Location, gpu: bool | None, precision: Precision) -> "Network":
+    from ray_relex.model.hardware import pick_device
+    from ray_relex.model.network import Network
+
+    return Network.load(model).for_inference(pick_device(gpu), precision)
 
 
 def read_arrays(folder: Location, corpus: Shards, rows: np.ndarray | None = None) -> np.ndarray:

@@ -14,7 +14,16 @@ from ray_relex.workflows.configuration import changed, dotted, read_yaml
 
 MAX_GRID = 10_000
 # These say what the data means or where things run, so trials that differ in them cannot be compared.
-_FIXED = ("closed_set", "no_relation", "cluster", "tracking", "corpus.block_rows", "corpus.max_bad_share")
+_FIXED = (
+    "closed_set",
+    "no_relation",
+    "cluster",
+    "tracking",
+    "extract",
+    "distant.max_rows",
+    "corpus.block_rows",
+    "corpus.max_bad_share",
+)
 
 
 def default_space(classes: int) -> Space:

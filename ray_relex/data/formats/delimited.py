@@ -10,20 +10,20 @@ from typing import Any
 
 import pyarrow as pa
 
+from ray_relex.data.columns import Columns
 from ray_relex.data.formats.raw import Raw
-from ray_relex.data.records import column_name
 from ray_relex.data.schema import to_json, to_records
 from ray_relex.errors import InputError
 
 _HEADER_WITHIN = 20
-_ALIASES = {"sentence": "text", "head_offset": "head_start", "tail_offset": "tail_start"}
 # A spreadsheet would run such a cell as a formula. Writing adds an apostrophe; reading removes it.
 _FORMULA = re.compile(r"'*(?![+-]\d+(\.\d+)?\Z)[=+\-@\t\r]")
 
 
-def read(lines: Iterator[str]) -> Iterator[Raw]:
+def read(lines: Iterator[str], columns: Columns) -> Iterator[Raw]:
     top = list(islice(lines, _HEADER_WITHIN))
-    at, delimiter, names = _header(top)
+    at, delimiter, names = _header(top, columns)
+    csv.field_size_limit(max(csv.field_size_limit(), columns.longest_cell))
     for number, cells, written in _rows(chain(top[at + 1 :], lines), delimiter, at + 2):
         place = f"line {number}"
         if cells is None:
@@ -51,23 +51,18 @@ def write(tables: Iterable[pa.Table], stream: pa.NativeFile, delimiter: str) -> 
         stream.write(text.getvalue().encode())
 
 
-def _header(top: list[str]) -> tuple[int, str, list[str]]:
-    """The first line that names a text column, and the delimiter under which it does."""
+def _header(top: list[str], columns: Columns) -> tuple[int, str, list[str]]:
+    """The first line that names the key column, and the delimiter under which it does."""
     for at, line in enumerate(top):
         for delimiter in ",\t;|":
             cells = next(csv.reader([line[:65536]], delimiter=delimiter, skipinitialspace=True), [])
-            names = [column_name(_unescape(cell.strip())) for cell in cells]
-            if "text" not in names:
-                names = [_ALIASES.get(name.lower(), name) for name in names]
-            if "text" in names and (len(names) > 1 or not re.search("[,\t;|]", line)):
+            names = columns.names([_unescape(cell.strip()) for cell in cells])
+            if columns.key in names and (len(names) > 1 or not re.search("[,\t;|]", line)):
                 if repeated := sorted({name for name in names if name and names.count(name) > 1}):
                     raise InputError(f"line {at + 1} names the column {repeated[0]!r} twice; keep one")
                 return at, delimiter, names
     first = next(line.strip() for line in top if line.strip())
-    raise InputError(
-        f"the column text is missing (the file begins {first[:80]!r}); "
-        "start with a header row that names the sentence's column text"
-    )
+    raise InputError(f"the column {columns.key} is missing (the file begins {first[:80]!r}); {columns.advice}")
 
 
 def _rows(lines: Iterator[str], delimiter: str, number: int) -> Iterator[tuple[int, list[str] | None, str]]:

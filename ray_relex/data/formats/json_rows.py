@@ -1,17 +1,18 @@
-"""JSON Lines and JSON documents, whose rows may be native, TACRED, OpenNRE or FewRel."""
+"""JSON Lines and JSON documents, whose rows may be native or in the dialect of a benchmark or an annotation tool."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
 
-from ray_relex.data.formats import fewrel, opennre, tacred
-from ray_relex.data.formats.raw import Raw
+from ray_relex.data.formats import doccano, fewrel, label_studio, opennre, spert, tacred
+from ray_relex.data.formats.raw import Raw, Remark, placed
 from ray_relex.data.schema import to_json, to_records
 from ray_relex.errors import InputError, RowError
 
 _DIALECTS = {"TACRED": tacred, "OpenNRE": opennre, "FewRel": fewrel}
+_ANNOTATED = {"SpERT": spert, "doccano": doccano, "Label Studio": label_studio}
 
 
 def is_one_row(line: str) -> bool:
@@ -34,7 +35,7 @@ def read_lines(lines: Iterable[str]) -> Iterator[Raw]:
             cause = getattr(error, "msg", error)
             yield Raw(f"line {number}", line.rstrip(), f"not valid JSON ({cause}); write one object a line")
         else:
-            yield _native(f"line {number}", row)
+            yield _object(f"line {number}", row)
 
 
 def read_document(text: str) -> Iterator[Raw]:
@@ -47,10 +48,15 @@ def read_document(text: str) -> Iterator[Raw]:
     except RecursionError:
         raise InputError("the JSON is nested too deeply; write a list of objects") from None
     if fewrel.is_document(document):
-        yield from (_native(place, row) for place, row in fewrel.items(document))
+        yield from (Raw(place, row) for place, row in fewrel.items(document))
     else:
         rows = document if isinstance(document, list) else [document]
-        yield from (_native(f"item {number}", row) for number, row in enumerate(rows, 1))
+        yield from (_object(f"item {number}", row) for number, row in enumerate(rows, 1))
+
+
+def to_native(rows: Iterable[Raw]) -> Iterator[Raw | Remark]:
+    for row in rows:
+        yield from [row] if row.error else placed(row.place, row.values, _translated(row.values))
 
 
 def write(tables: Iterable[pa.Table], stream: pa.NativeFile) -> None:
@@ -66,15 +72,18 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return row
 
 
-def _native(place: str, row: Any) -> Raw:
-    if not isinstance(row, dict):
-        return Raw(place, row, "expected a JSON object, with the sentence under text")
-    for name, dialect in _DIALECTS.items():
-        if dialect.matches(row):
-            try:
-                return Raw(place, dialect.to_native(row))
-            except RowError as error:
-                return Raw(place, row, str(error))
-            except (LookupError, TypeError, ValueError) as error:
-                return Raw(place, row, f"a {name} row with a missing or malformed field ({error}); mend it")
-    return Raw(place, row)
+def _object(place: str, row: Any) -> Raw:
+    return Raw(place, row, None if isinstance(row, dict) else "expected a JSON object; write one for each row")
+
+
+def _translated(row: dict[str, Any]) -> Iterator[Mapping[str, Any] | Remark]:
+    name = next((name for name, dialect in (_DIALECTS | _ANNOTATED).items() if dialect.matches(row)), None)
+    try:
+        if name in _ANNOTATED:
+            yield from _ANNOTATED[name].to_rows(row)
+        else:
+            yield _DIALECTS[name].to_native(row) if name else row
+    except RowError:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise RowError(f"a {name} row with a missing or malformed field ({error}); mend it") from None

@@ -6,8 +6,8 @@ from itertools import chain
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ray_relex.data.columns import column_name
 from ray_relex.data.formats.raw import Raw
-from ray_relex.data.records import column_name
 from ray_relex.data.schema import SCHEMA
 from ray_relex.errors import InputError
 from ray_relex.storage import Location

@@ -1,6 +1,6 @@
 """What every format yields."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ray_relex.errors import RowError
@@ -12,6 +12,23 @@ class Raw(NamedTuple):
     place: str
     values: Any
     error: str | None = None
+
+
+class Remark(NamedTuple):
+    """Something that a reader could not take as it stood. `what` follows a count: "3 tasks have ..."."""
+
+    what: str
+    place: str = ""
+
+
+def placed(place: str, written: Any, rows: Iterable[Mapping[str, Any] | Remark]) -> Iterator[Raw | Remark]:
+    """All that one annotated text gives, or the fault in it."""
+    try:
+        found = list(rows)
+    except RowError as error:
+        yield Raw(place, written, str(error))
+    else:
+        yield from (Remark(row.what, place) if isinstance(row, Remark) else Raw(place, row) for row in found)
 
 
 def join_tokens(tokens: list[str], head: range, tail: range) -> Mapping[str, Any]:

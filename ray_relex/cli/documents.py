@@ -1,0 +1,130 @@
+"""Commands that start from raw documents or a fact table."""
+
+import sys
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from typer import Option
+
+from ray_relex.cli import options as o
+from ray_relex.errors import InputError
+from ray_relex.settings import Settings
+
+Documents = Annotated[str, Option("--input", help="Text files, or tables with a text column.", metavar="FILE|DIR")]
+Dictionary = Annotated[str | None, Option(help="Entities' names, with aliases, types and ids.", metavar="FILE")]
+Ner = Annotated[str | None, Option(help="A token-classification model that finds entities.", metavar="NAME|DIR")]
+TextColumn = Annotated[str | None, Option(help="By default, text.", metavar="NAME")]
+Lines = Annotated[bool, Option("--lines", help="Each line is one sentence.")]
+Types = Annotated[
+    list[str] | None, Option("--type", help="Rename an entity type; with no new name, leave it out.", metavar="OLD=NEW")
+]
+TypePairs = Annotated[list[str] | None, Option("--pair", help="Pair only these types.", metavar="HEAD:TAIL")]
+Symmetric = Annotated[list[str] | None, Option(help="A relation that holds both ways.", metavar="RELATION")]
+
+
+def extract(
+    model: o.Model,
+    source: Documents,
+    out: o.TableOut,
+    dictionary: Dictionary = None,
+    ner: Ner = None,
+    text_column: TextColumn = None,
+    lines: Lines = False,
+    types: Types = None,
+    type_pairs: TypePairs = None,
+    symmetric: Symmetric = None,
+    min_confidence: Annotated[float | None, Option(help="Leave out mentions that are less sure.")] = None,
+    allow_closed_set: Annotated[bool, Option("--allow-closed-set", help="Every pair here is related.")] = False,
+    actors: o.Actors = None,
+    config: o.Config = None,
+    assignments: o.Set = None,
+) -> None:
+    """Turn documents into a table of facts, with their evidence."""
+    from ray_relex.cli.terminal import Terminal
+    from ray_relex.data.writing import beside
+    from ray_relex.storage import Location
+    from ray_relex.workflows import extract as workflow
+
+    chosen = {"text_column": text_column, "lines": lines, "symmetric": symmetric, "min_confidence": min_confidence}
+    settings = _settings(config, assignments, actors, types, type_pairs, **chosen)
+    documents = workflow.Documents(source, dictionary, ner)
+    _print_counts(workflow.extract(model, documents, out, settings, allow_closed_set, Terminal(brief=True)))
+    print(f"\nFacts:    {out}\nMentions: {beside(Location.of(out), 'mentions')}")
+
+
+def pairs(
+    source: Documents,
+    out: o.TableOut,
+    dictionary: Dictionary = None,
+    ner: Ner = None,
+    labeled: Annotated[str | None, Option(help="Pair only the types that these seeds do.", metavar="FILE")] = None,
+    text_column: TextColumn = None,
+    lines: Lines = False,
+    types: Types = None,
+    type_pairs: TypePairs = None,
+    actors: o.Actors = None,
+    config: o.Config = None,
+    assignments: o.Set = None,
+) -> None:
+    """Turn documents into unlabelled pairs, to train on."""
+    from ray_relex.cli.terminal import Terminal
+    from ray_relex.workflows import extract as workflow
+
+    settings = _settings(config, assignments, actors, types, type_pairs, text_column=text_column, lines=lines)
+    documents = workflow.Documents(source, dictionary, ner)
+    _print_counts(workflow.pairs(documents, labeled, out, settings, Terminal(brief=True)))
+    print(f"\nPairs: {out}")
+
+
+def distant(
+    source: Annotated[str, Option("--input", help="Pairs, as `relex pairs` writes them.", metavar="FILE|DIR")],
+    facts: Annotated[str, Option(help="A table of head, relation and tail.", metavar="FILE")],
+    out: o.TableOut,
+    dictionary: Dictionary = None,
+    symmetric: Symmetric = None,
+    test_share: Annotated[float, Option(min=0, max=0.9, help="Hold out this share of the entity pairs.")] = 0,
+    seed: o.Seed = None,
+    config: o.Config = None,
+    assignments: o.Set = None,
+) -> None:
+    """Label pairs from a table of known facts, for `relex train --distant`."""
+    from ray_relex.cli.terminal import Terminal
+    from ray_relex.data.writing import beside
+    from ray_relex.storage import Location
+    from ray_relex.workflows import distant as workflow
+
+    settings = o.settings_from(config, assignments, None, seed=seed, **{"extract.symmetric": symmetric})
+    _print_counts(workflow.distant(source, facts, dictionary, out, test_share, settings, Terminal(brief=True)))
+    print(f"\nRows:     {out}" + (f"\nHeld out: {beside(Location.of(out), 'test')}" if test_share else ""))
+
+
+def _settings(
+    config: str | None,
+    assignments: list[str] | None,
+    actors: int | None,
+    types: list[str] | None,
+    type_pairs: list[str] | None,
+    **chosen: Any,
+) -> Settings:
+    def halves(option: str, values: list[str], sign: str, example: str) -> list[list[str]]:
+        if wrong := [value for value in values if value.count(sign) != 1]:
+            raise InputError(f"{option} {wrong[0]} needs one {sign}, as in {example}; repeat the option for more")
+        return [[half.strip() for half in value.split(sign)] for value in values]
+
+    chosen["types"] = types and dict(halves("--type", types, "=", "PER=person"))
+    chosen["type_pairs"] = type_pairs and halves("--pair", type_pairs, ":", "PER:ORG")
+    return o.settings_from(config, assignments, actors=actors, **{f"extract.{k}": v for k, v in chosen.items()})
+
+
+def _print_counts(counts: Mapping[str, int]) -> None:
+    from ray_relex.cli.tables import print_table
+    from ray_relex.corpus.pairing import UNKNOWN_TYPE
+
+    shown = {name: count for name, count in counts.items() if count or name in ("entities", "pairs", "facts")}
+    print_table(("", "Count"), ((name.capitalize()[0] + name[1:], f"{count:,}") for name, count in shown.items()))
+    if unknown := [name.removeprefix(UNKNOWN_TYPE) for name in shown if name.startswith(UNKNOWN_TYPE)]:
+        print(
+            f"Warning: no seed has the type {' or '.join(unknown)}, so such entities are paired with all. "
+            f"Rename a type with --type {unknown[0]}=NEW, or leave it out with --type {unknown[0]}=",
+            file=sys.stderr,
+        )
