@@ -98,6 +98,24 @@ class Extract(Section):
 
 
 @dataclass(frozen=True)
+class Crowd(Section):
+    """A campaign keeps the values that it was made with."""
+
+    instruction_share: float = bounded(0.1, gt=0, le=0.4)
+    quiz_share: float = bounded(0.1, gt=0, le=0.4)
+    random_share: float = bounded(0.1, ge=0, le=0.5)
+    order: Literal["doubt", "random"] = "doubt"
+    examples: int = bounded(2, ge=1)
+    questions: int = bounded(10, ge=1)
+    pass_mark: float = bounded(0.7, ge=0, le=1)
+    attempts: int = bounded(3, ge=1)
+    check_share: float = bounded(0.05, ge=0, le=0.5)
+    votes: int = bounded(5, ge=1)
+    stop_early: bool = True
+    threshold: float = bounded(0.7, gt=0, lt=1)
+
+
+@dataclass(frozen=True)
 class Cluster(Section):
     ray: bool = True
     address: str | None = None
@@ -131,5 +149,6 @@ class Settings(Section):
     corpus: Corpus = Corpus()
     distant: Distant = Distant()
     extract: Extract = Extract()
+    crowd: Crowd = Crowd()
     cluster: Cluster = Cluster()
     tracking: Tracking = Tracking()

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from ray_relex.cli import datasets, documents, experiments, inference, training
+from ray_relex.cli import crowd, datasets, documents, experiments, inference, training
 from ray_relex.errors import InputError
 
 app = typer.Typer(
@@ -29,6 +29,7 @@ for command in (
     experiments.reproduce,
 ):
     app.command()(command)
+app.add_typer(crowd.app, name="crowd")
 
 
 class _Warnings(logging.Handler):

@@ -37,10 +37,16 @@ def settings_from(
     config: str | None, assignments: list[str] | None, base: Settings | None = None, **options: Any
 ) -> Settings:
     """Defaults, then the file, then `--set`, then the named options that were given."""
-    from ray_relex.workflows.configuration import load_settings, parse_assignments
+    from ray_relex.workflows.configuration import load_settings
+
+    return load_settings(config, changes_from(assignments, **options), base)
+
+
+def changes_from(assignments: list[str] | None, **options: Any) -> dict[str, Any]:
+    from ray_relex.workflows.configuration import parse_assignments
 
     given = {_SETTING_OF.get(k, k): v for k, v in options.items() if v is not None and v is not False}
-    return load_settings(config, parse_assignments(assignments or []) | given, base)
+    return parse_assignments(assignments or []) | given
 
 
 def sources_from(**places: str | None) -> "Sources":

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 from unicodedata import normalize
 
@@ -116,6 +116,16 @@ def pair_key(record: Mapping[str, Any]) -> tuple[str, str]:
 
 def folded_words(words: str) -> str:
     return " ".join(normalize("NFKC", words).casefold().replace("\u2019", "'").split())
+
+
+def marked_pieces(row: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """The text cut at its entities' edges, each piece with the entities that it lies in."""
+    spans = {entity: (row[f"{entity}_start"], row[f"{entity}_end"]) for entity in ("head", "tail")}
+    edges = sorted({0, len(row["text"]), *spans["head"], *spans["tail"]})
+    return [
+        (row["text"][start:end], " ".join(name for name, span in spans.items() if span[0] <= start < span[1]))
+        for start, end in pairwise(edges)
+    ]
 
 
 def without(table: pa.Table, names: Iterable[str]) -> pa.Table:

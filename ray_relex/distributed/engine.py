@@ -14,6 +14,9 @@ Advance = Callable[[int, int], None]
 """Told how much is done, and of how much."""
 
 
+RAY_FROM_ROWS = 20_000
+
+
 class ShardWork(Protocol):
     """Picklable work that reads one shard and writes its result. Doing a shard twice is harmless."""
 
@@ -63,3 +66,9 @@ def open_engine(cluster: Cluster) -> Iterator[Engine]:
         yield engine
     finally:
         engine.close()
+
+
+def engine_for(rows: int, cluster: Cluster) -> AbstractContextManager[Engine]:
+    """For one pass over some rows. A small one is over before Ray would have started."""
+    on_ray = cluster.ray and (rows >= RAY_FROM_ROWS or bool(cluster.actors))
+    return open_engine(cluster) if on_ray else nullcontext(Engine())

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from itertools import pairwise
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ray_relex.data.schema import marked_pieces
 from ray_relex.reporting.trees import flatten
 
 SET_TITLES = {"dev": "Dev", "test": "Test", "rehearsal": "Seeds held out of a rehearsal"}
@@ -23,7 +23,7 @@ def render_report(name: str, results: Mapping[str, Any], settings: Mapping[str, 
     environment.filters |= {
         "points": lambda share: f"{100 * share:.1f}",
         "count": "{:,}".format,
-        "pieces": _pieces,
+        "pieces": marked_pieces,
     }
     sets = [name for name in ("test", "dev", "rehearsal") if name in results["scores"]["teacher"]]
     return environment.get_template("report.html").render(
@@ -34,16 +34,6 @@ def render_report(name: str, results: Mapping[str, Any], settings: Mapping[str, 
         set_titles=SET_TITLES,
         heat_map=_heat_map(results["search"]["trials"]) if "search" in results else None,
     )
-
-
-def _pieces(row: Mapping[str, Any]) -> list[tuple[str, str]]:
-    """The text cut at its entities' edges, each piece with the entities that it lies in."""
-    spans = {entity: (row[f"{entity}_start"], row[f"{entity}_end"]) for entity in ("head", "tail")}
-    edges = sorted({0, len(row["text"]), *spans["head"], *spans["tail"]})
-    return [
-        (row["text"][start:end], " ".join(name for name, span in spans.items() if span[0] <= start < span[1]))
-        for start, end in pairwise(edges)
-    ]
 
 
 def _heat_map(trials: list[dict[str, Any]]) -> dict[str, Any] | None:

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from ray_relex.data.labels import labels_in
-from ray_relex.data.schema import IDENTIFIED_PAIR, LABEL_COLUMNS, TYPES, without
+from ray_relex.data.schema import IDENTIFIED_PAIR, LABEL_COLUMNS, PAIR, TYPES, without
 from ray_relex.data.shards import Shards, write_shards
 from ray_relex.data.splits import pair_draw
 from ray_relex.distributed.engine import Advance, Summary
@@ -17,19 +19,22 @@ from ray_relex.storage import Location
 from ray_relex.workflows.stages import Stages
 
 MAX_BAG_ROWS = 20
+_PLACE = itemgetter(*PAIR)
 _COLUMNS = (*IDENTIFIED_PAIR, *TYPES, *LABEL_COLUMNS)
 
 
 def join_seeds(stages: Stages, seeds: Shards | None, distant: Shards, place: Location, settings: Settings) -> Shards:
-    """The seeds, then the distant rows. Those past the bound are still learnt from, as part of the corpus."""
+    """The seeds, then the distant rows that are not among them. Those past the bound stay in the corpus."""
 
     def work(folder: Location, advance: Advance) -> Summary:
-        rows, labelled = _bounded(distant, settings.distant.max_rows)
+        own = list(seeds.tables(_COLUMNS)) if seeds else []
+        overruled = {_PLACE(record) for table in own for record in table.to_pylist()}
+        rows, labelled = _bounded(distant, settings.distant.max_rows, overruled)
         if not labelled:
             raise InputError(f"No row of {place} has a relation; label the pairs with `relex distant` first")
 
         def tables() -> Iterator[pa.Table]:
-            yield from seeds.tables(_COLUMNS) if seeds else ()
+            yield from own
             for table in distant.take(rows, _COLUMNS):
                 yield without(table, ["label_source"]).append_column("label_source", pa.repeat("distant", len(table)))
 
@@ -41,14 +46,18 @@ def join_seeds(stages: Stages, seeds: Shards | None, distant: Shards, place: Loc
     return Shards(stage.folder, stage.key, stage.summary)
 
 
-def _bounded(distant: Shards, most: int) -> tuple[np.ndarray, int]:
+def _bounded(distant: Shards, most: int, overruled: set[Any]) -> tuple[np.ndarray, int]:
     """The rows to use, and how many are labelled. Bags are drawn whole, and from each relation in turn."""
     kinds: dict[tuple[str, ...], int] = defaultdict(lambda: len(kinds))
     records = (record for table in distant.tables(_COLUMNS) for record in table.to_pylist())
-    found = ((row, kinds[tuple(names)], pair_draw(r, 0)) for row, r in enumerate(records) if (names := labels_in(r)))
-    labelled = np.fromiter(found, [("row", np.int64), ("kind", np.int64), ("bag", np.float64)])
-    labelled.sort(order=["kind", "bag"])
-    kept = labelled[_place_in_run(labelled[["kind", "bag"]]) < MAX_BAG_ROWS]
+    found = (
+        (row, kinds[tuple(names)], pair_draw(record, 0), _PLACE(record) in overruled)
+        for row, record in enumerate(records)
+        if (names := labels_in(record))
+    )
+    labelled = np.fromiter(found, [("row", np.int64), ("kind", np.int64), ("bag", np.float64), ("overruled", bool)])
+    kept = np.sort(labelled[~labelled["overruled"]], order=["kind", "bag"])
+    kept = kept[_place_in_run(kept[["kind", "bag"]]) < MAX_BAG_ROWS]
     turn = _place_in_run(kept["kind"]) - _place_in_run(kept[["kind", "bag"]])
     return np.sort(kept["row"][np.argsort(turn, kind="stable")[:most]]), len(labelled)
 

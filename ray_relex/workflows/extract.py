@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -20,7 +19,7 @@ from ray_relex.data.reading import read_table
 from ray_relex.data.schema import tables_of
 from ray_relex.data.shards import Shards, part, write_shards
 from ray_relex.data.writing import beside, check_output, write_tables
-from ray_relex.distributed.engine import Advance, Engine, Summary, open_engine
+from ray_relex.distributed.engine import Advance, Engine, Summary, engine_for
 from ray_relex.distributed.job import lasting
 from ray_relex.errors import InputError
 from ray_relex.model.card import Card
@@ -28,7 +27,7 @@ from ray_relex.model.signatures import Signature, typed_signatures
 from ray_relex.settings import Settings
 from ray_relex.storage import Location
 from ray_relex.workflows.display import Display
-from ray_relex.workflows.predict import RAY_FROM_ROWS, model_files
+from ray_relex.workflows.predict import model_files
 from ray_relex.workflows.shard_work import load_network
 from ray_relex.workflows.stages import Stages
 
@@ -139,10 +138,9 @@ def _read(
 ) -> tuple[list[Location], Counter[str]]:
     sentences = _sentences(stages, Location.of(documents.source), not pairing.finders, settings)
     shards = range(len(sentences.sizes))
-    on_ray = settings.cluster.ray and (len(sentences) >= RAY_FROM_ROWS or bool(settings.cluster.actors))
     finders = [f.entries if isinstance(f, Dictionary) else vars(f) for f in pairing.finders]
     key = [sentences.key, finders, pairing.signatures, model and model_files(model), settings.precision]
-    with open_engine(settings.cluster) if on_ray else nullcontext(Engine()) as engine:
+    with engine_for(len(sentences), settings.cluster) as engine:
 
         def work(folder: Location, advance: Advance) -> Summary:
             written = {file.name for file in folder.children()}

@@ -1,7 +1,6 @@
 """`relex predict` and `relex evaluate`."""
 
 import tempfile
-from contextlib import nullcontext
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -9,7 +8,7 @@ from ray_relex.data.reading import Check
 from ray_relex.data.schema import IDENTIFIED_PAIR, LABEL_COLUMNS, Record
 from ray_relex.data.shards import Shards, part
 from ray_relex.data.writing import check_output, rejects_beside, write_tables
-from ray_relex.distributed.engine import Advance, Engine, Summary, open_engine
+from ray_relex.distributed.engine import Advance, Engine, Summary, engine_for
 from ray_relex.distributed.job import lasting
 from ray_relex.errors import RowError
 from ray_relex.learning.metrics import score_probabilities
@@ -24,8 +23,6 @@ from ray_relex.workflows.shard_work import Encode, read_arrays
 from ray_relex.workflows.sources import Source, store
 from ray_relex.workflows.stages import Stage, Stages
 
-RAY_FROM_ROWS = 20_000
-
 
 def predict(model: str, source: str, out: str, settings: Settings, display: Display | None = None) -> int:
     """Shards wait in a hidden folder beside the output until it is written, so a broken run resumes."""
@@ -34,13 +31,11 @@ def predict(model: str, source: str, out: str, settings: Settings, display: Disp
     check_output(target, rows.place)
     stages = Stages(target.parent / f".{target.name}.relex", Engine(), display or Display())
     try:
-        corpus = _read(stages, rows, folder, card, settings, [], rejects_beside(target))
+        corpus = read_for_model(stages, rows, folder, card, settings, [], rejects_beside(target))
     except BaseException:
         stages.folder.delete()
         raise
-    on_ray = settings.cluster.ray and (len(corpus) >= RAY_FROM_ROWS or bool(settings.cluster.actors))
-    with open_engine(settings.cluster) if on_ray else nullcontext(Engine()) as engine:
-        labelled = _label(replace(stages, engine=engine), folder, corpus, settings)
+    labelled = label_shards(stages, folder, corpus, settings)
     write_tables(
         (
             with_predictions(table, part(labelled.folder, index, "npy").read_array(), card)
@@ -61,8 +56,8 @@ def evaluate(
     with tempfile.TemporaryDirectory() as scratch:
         stages = Stages(Location.of(scratch), Engine(), display or Display())
         checks: list[Check] = [card.labels.check_given] if per_pair else [_by_sentence, card.labels.check]
-        rows = _read(stages, Source.of(source), folder, card, settings, checks, None)
-        probabilities = read_arrays(_label(stages, folder, rows, settings).folder, rows)
+        rows = read_for_model(stages, Source.of(source), folder, card, settings, checks, None)
+        probabilities = read_arrays(label_shards(stages, folder, rows, settings).folder, rows)
         if per_pair:
             records = (row for table in rows.tables([*IDENTIFIED_PAIR, *LABEL_COLUMNS]) for row in table.to_pylist())
             return score_pairs(records, probabilities, card.labels)
@@ -79,7 +74,7 @@ def _by_sentence(record: Record) -> None:
         raise RowError("a distant label is true of its entity pair, not of each sentence; pass --per-pair")
 
 
-def _read(
+def read_for_model(
     stages: Stages,
     source: Source,
     model: Location,
@@ -92,10 +87,11 @@ def _read(
     return store(stages, "Read the input", source, checks, asdict(card), settings.corpus, rejects)
 
 
-def _label(stages: Stages, model: Location, corpus: Shards, settings: Settings) -> Stage:
+def label_shards(stages: Stages, model: Location, corpus: Shards, settings: Settings) -> Stage:
     def work(folder: Location, advance: Advance) -> Summary:
         encode = Encode(model, corpus, folder, settings.cluster.gpu, settings.precision)
-        stages.map(encode, corpus.sizes, encode.pending(), advance, small=False)
+        with engine_for(len(corpus), settings.cluster) as engine:
+            replace(stages, engine=engine).map(encode, corpus.sizes, encode.pending(), advance, small=False)
         return {}
 
     return stages.run("label", "Predict", [corpus.key, model_files(model), settings.precision], work)

@@ -20,6 +20,7 @@ _FIXED = (
     "cluster",
     "tracking",
     "extract",
+    "crowd",
     "distant.max_rows",
     "corpus.block_rows",
     "corpus.max_bad_share",
