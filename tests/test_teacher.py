@@ -31,9 +31,8 @@ def clusters(names, pool_sizes, noise):
     features = normalize(torch.randn(len(names), 100)[classes] + noise * torch.randn(len(classes), 100))
     words = Words(torch.randn(len(classes), 5), None, None, None)
     untyped = torch.zeros(len(classes), dtype=torch.long)
-    return Study(
-        Labels(names, ("none",)), gold, features, words, untyped, 2, torch.zeros(len(truth)), torch.ones(len(gold))
-    ), truth
+    seeds = torch.ones(len(gold)), torch.ones(len(gold), dtype=torch.bool), torch.full_like(gold, -1)
+    return Study(Labels(names, ("none",)), gold, features, words, untyped, 2, torch.zeros(len(truth)), *seeds), truth
 
 
 def test_the_pool_improves_on_the_seeds_alone():
@@ -51,6 +50,14 @@ def test_the_no_relation_share_is_read_off_the_pool_unless_it_is_given(unrelated
     assert lesson.share == pytest.approx(unrelated / len(truth), abs=0.15)
     assert (lesson.logits[study.pool].argmax(1) == truth).float().mean() > 0.85
     assert replace(study, share=0.3).teach(torch.arange(40), 5).share == 0.3
+
+
+def test_a_seed_that_is_also_in_the_pool_does_not_vouch_for_itself():
+    study, _ = clusters(("a", "b"), [100, 100], noise=30)
+    features = torch.cat([study.features[:20], study.features[:20], study.features[40:]])
+    lesson = replace(study, features=features, twins=torch.arange(20, 40)).teach(torch.arange(20), 5)
+    assert torch.equal(lesson.logits[:20], lesson.logits[20:40])
+    assert (lesson.logits[:20].argmax(1) == study.gold).float().mean() < 0.8
 
 
 def test_entities_of_other_pairs_are_counted_between():

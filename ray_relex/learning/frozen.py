@@ -43,8 +43,10 @@ class Study:
     """What a teacher learns from. Rows are the seeds, which `gold` labels, and then the pool.
 
     `signatures` number each row's types, of `signature_count`. `between` has, for each row of the pool, the
-    number of other entities between its own. `share` is the no-relation share, if it is known. `trust` weighs
-    each seed against one that is vouched for, and a seed whose label is undecided is never taught.
+    number of other entities between its own. `share` is the no-relation share, if it is known.
+
+    For each seed, `trust` weighs it against one that is vouched for, `typical` says that it was not picked for
+    being hard, and `twins` is the row of the pool that is the same pair, or -1.
     """
 
     labels: Labels
@@ -55,6 +57,8 @@ class Study:
     signature_count: int
     between: torch.Tensor
     trust: torch.Tensor
+    typical: torch.Tensor
+    twins: torch.Tensor
     share: float | None = None
 
     @property
@@ -112,9 +116,17 @@ class Study:
     def _fit(
         self, rows: torch.Tensor, labels: torch.Tensor, weights: torch.Tensor, penalty: float
     ) -> tuple[Ridge, torch.Tensor]:
-        """Each row's logits come from a fit that leaves it out, so that a wrong label cannot confirm itself."""
-        ridge = fit_ridge(self.features[rows], one_hot(labels, len(self.labels)) / _TEMPERATURE, weights, penalty)
-        return ridge, ridge.scores(self.features).index_copy(0, rows, ridge.held_out)
+        """Each row's logits come from a fit that leaves it out, so that a wrong label cannot confirm itself.
+
+        A seed's twin in the pool would undo that, so it is not fitted, and takes the seed's logits.
+        """
+        seeds = rows[rows < len(self.gold)]
+        seeds = seeds[self.twins[seeds] >= 0]
+        kept = ~torch.isin(rows, self.twins[seeds])
+        targets = one_hot(labels[kept], len(self.labels)) / _TEMPERATURE
+        ridge = fit_ridge(self.features[rows[kept]], targets, weights[kept], penalty)
+        logits = ridge.scores(self.features).index_copy(0, rows[kept], ridge.held_out)
+        return ridge, logits.index_copy(0, self.twins[seeds], logits[seeds])
 
     def _say(self, vectors: torch.Tensor, words: torch.Tensor, gold: torch.Tensor) -> float:
         relations = torch.tensor([label for label in range(len(self.labels)) if label != self.labels.negative])
@@ -126,9 +138,9 @@ class Study:
 
     def _shares(self, logits: torch.Tensor, seeds: torch.Tensor) -> tuple[float | None, float]:
         """The pool's no-relation share, and the share to call so. After self-training, the seeds could not tell."""
-        related = seeds[self.gold[seeds] != self.negative] if self.negative is not None else ()
-        if self.negative is None or not len(related):
+        if self.negative is None or not len(related := seeds[self.gold[seeds] != self.negative]):
             return None, 0.0
+        related = related[self.typical[related]] if self.typical[related].any() else related
         margin, relation = margins(logits, self.negative)
         ranks = ranks_in(margin[self.pool], margin[related])
         share = estimate_share(ranks) if self.share is None else self.share

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from ray_relex.data.schema import PAIR
 from ray_relex.learning.bags import UNDECIDED, Seeds, pick_sentences
 from ray_relex.learning.calibration import fit_sharpness
 from ray_relex.learning.cues import Words
@@ -65,6 +66,8 @@ def fit_teacher(network: Network, material: Material, settings: Settings) -> Tau
         signature_count=len(head.cues.types),
         between=torch.from_numpy(material.between).float(),
         trust=torch.where(torch.from_numpy(material.seeds.vouched), 1.0, _UNVOUCHED_TRUST),
+        typical=torch.from_numpy(material.seeds.vouched | (material.seeds.bags >= 0)),
+        twins=_twins(material.table, len(material.seeds.bags)),
         share=material.share,
     )
     if settings.distant.training == "at_least_one" and (material.seeds.bags >= 0).any():
@@ -97,6 +100,12 @@ def fit_teacher(network: Network, material: Material, settings: Settings) -> Tau
         part.copy_(sharpness * values)
     found |= {"no_relation_share": lesson.share, "say_of_words": lesson.say_of_words, "shares": shares.tolist()}
     return Taught((sharpness * lesson.logits[study.pool]).softmax(1).numpy(), given, found)
+
+
+def _twins(table: pa.Table, seeds: int) -> torch.Tensor:
+    pairs = list(zip(*(table[name].to_pylist() for name in PAIR), strict=True))
+    in_pool = {pair: row for row, pair in enumerate(pairs[seeds:], seeds)}
+    return torch.tensor([in_pool.pop(pair, -1) for pair in pairs[:seeds]])
 
 
 def _held_out_logits(study: Study, seeds: np.ndarray, folds: list[np.ndarray], steps: int) -> np.ndarray:
