@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from crowdkit.aggregation import DawidSkene
+from scipy.special import softmax
 
 _OPINION = -1
 _TURNS = 30
 _PRIOR_VOTES = 5.0
 _PRIOR_ACCURACY = 0.8
+_CORRELATION = 0.1
 
 
 class Vote(NamedTuple):
@@ -31,6 +33,15 @@ class _Smoothed(DawidSkene):
     def __init__(self, classes: int) -> None:
         super().__init__(n_iter=_TURNS, tol=-np.inf)
         self._classes, self._started = classes, False
+
+    @staticmethod
+    def _e_step(data: pd.DataFrame, priors: pd.Series, errors: pd.DataFrame) -> pd.DataFrame:
+        """A hard sentence misleads all its readers, so n votes count as n / (1 + (n - 1) * correlation)."""
+        voted = data["worker"] != _OPINION
+        weights = 1 / (1 + (voted.groupby(data["task"]).transform("sum") - 1) * _CORRELATION * voted)
+        evidence = data.join(np.log(errors), on=["worker", "label"])[errors.columns].mul(weights, axis=0)
+        scores = evidence.groupby(data["task"]).sum() + np.log(priors.reindex(errors.columns).fillna(0) + 1e-10)
+        return pd.DataFrame(softmax(scores, axis=1), scores.index, scores.columns)
 
     def _m_step(self, data: pd.DataFrame, probas: pd.DataFrame, *_: Any) -> pd.DataFrame:  # type: ignore[override]
         size, voted = self._classes, data[data["worker"] != _OPINION]
