@@ -121,6 +121,11 @@ def test_folders_uris_and_compressed_files_are_read(tmp_path, caplog):
     assert [row["id"] for row in records(tmp_path.as_uri())] == ["1", "2"]
 
 
+def test_words_are_found_whatever_their_spaces_and_accents(tmp_path):
+    row = {"text": "Zoe\u0308\u00a0 Li founded Acme.", "head": "Zoë Li", "tail": "ACME"}
+    assert entities(records(write_jsonl(tmp_path / "a.jsonl", [row]))[0]) == ("Zoe\u0308\u00a0 Li", "Acme")
+
+
 def test_derived_ids_are_unique_and_do_not_depend_on_order(tmp_path):
     other = ROW | {"tail_end": 15}
     first = [row["id"] for row in records(write_jsonl(tmp_path / "a.jsonl", [ROW, other, ROW]))]

@@ -101,7 +101,7 @@ def _entry(row: Record) -> Entry:
     name, kind, key = (single_value(column, row.get(column)) for column in ("name", "type", "id"))
     if name is None:
         raise RowError("name is empty; give every entity one")
-    return Entry(name, _aliases(row.get("aliases")), kind, key)
+    return Entry(" ".join(name.split()), _aliases(row.get("aliases")), kind, key)
 
 
 def _aliases(written: Any) -> tuple[str, ...]:

@@ -2,9 +2,9 @@
 
 import re
 from typing import Any
-from unicodedata import category
+from unicodedata import category, normalize
 
-from ray_relex.data.schema import OFFSETS, Record
+from ray_relex.data.schema import OFFSETS, Record, folded_words
 from ray_relex.errors import RowError
 
 _TAG = re.compile(r"</?e[12]>", re.IGNORECASE)
@@ -61,7 +61,7 @@ def _span(record: Record, entity: str) -> tuple[int, int]:
     given = record.get(entity)
     words = str(given).strip() if isinstance(given, str | int) else ""
     if words and start is None and end is None:
-        start = _find(text, words, entity)
+        start, end = _find(text, words, entity)
     if words and start is not None and end is None:
         end = start + len(words)
     if start is None or end is None:
@@ -74,7 +74,7 @@ def _span(record: Record, entity: str) -> tuple[int, int]:
     found = text[start:end].strip()
     if not any(character.isprintable() for character in found):
         raise RowError(f"the {entity}'s offsets {start} to {end} cover only blank space; correct them")
-    if words and found.casefold() != words.casefold():
+    if words and folded_words(found) != folded_words(words):
         raise RowError(f"the {entity} is {words!r} but its offsets cover {found!r}; correct one of the two")
     return start, end
 
@@ -90,15 +90,18 @@ def whole_number(record: Record, name: str) -> int | None:
     raise RowError(f"{name} is {value!r}; it must be a whole number")
 
 
-def _find(text: str, words: str, entity: str) -> int:
+def _find(text: str, words: str, entity: str) -> tuple[int, int]:
+    """Any space matches any other, and an accent matches whether it is a character of its own or not."""
+    forms = dict.fromkeys((words, normalize("NFC", words), normalize("NFD", words)))
+    pattern = "|".join(r"\s+".join(map(re.escape, form.split())) for form in forms)
     for flags in (re.NOFLAG, re.IGNORECASE):
-        starts = [match.start() for match in re.finditer(f"(?={re.escape(words)})", text, flags)]
-        starts = [at for at in starts if is_whole(text, at, at + len(words))]
-        if len(starts) == 1:
-            return starts[0]
-        if starts:
+        spans = [match.span(1) for match in re.finditer(f"(?=({pattern}))", text, flags)]
+        spans = [span for span in spans if is_whole(text, *span)]
+        if len(spans) == 1:
+            return spans[0]
+        if spans:
             raise RowError(
-                f"the {entity} {words!r} occurs {len(starts)} times in the text, which is ambiguous; "
+                f"the {entity} {words!r} occurs {len(spans)} times in the text, which is ambiguous; "
                 f"add {entity}_start, or mark both entities with <e1>..</e1> and <e2>..</e2>"
             )
     raise RowError(f"the {entity} {words!r} is not in the text as whole words; spell it as the text does")
