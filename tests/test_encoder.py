@@ -11,6 +11,8 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 from ray_relex import InputError
 from ray_relex.model.batches import pack
 from ray_relex.model.network import Network
+from ray_relex.model.pretrained import Pretrained
+from ray_relex.model.tokens import PairTokenizer
 from ray_relex.model.windows import shift, window
 from ray_relex.storage import Location
 
@@ -141,3 +143,10 @@ def test_a_window_fills_its_room_and_holds_both_entities(head, tail, room):
     assert kept == sorted(set(kept) & set(range(100)))
     assert len(kept) == min(room, 100)
     assert all(kept[slice(*shift(span, stretches))] == list(range(*span)) for span in (head, tail))
+
+
+def test_spacing_and_the_form_of_accents_do_not_change_the_tokens():
+    tokenizer = PairTokenizer(Pretrained.find("FacebookAI/roberta-base").tokenizer, "spans", 64)
+    texts = "<e1>Zoë Li</e1> founded <e2>Acme</e2>.", " <e1>Zoe\u0308\u00a0Li</e1>\r\nfounded  <e2>Acme</e2>.\n"
+    clean, typed = (tokenizer(table_of(text)) for text in texts)
+    assert (typed.sequences[0].tolist(), typed.spans.tolist()) == (clean.sequences[0].tolist(), clean.spans.tolist())

@@ -1,5 +1,6 @@
 """Text to token sequences, with each pair's entities located in them."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from ray_relex.storage import Location
 FILE_NAME = "tokenizer.json"
 MARKERS = 4
 _TEXTS_AT_ONCE = 2048
+_SPACES = re.compile(r"\s+")
 
 
 @dataclass(frozen=True)
@@ -77,12 +79,14 @@ class PairTokenizer:
         sequence, spans = np.empty(len(texts), np.int64), np.empty((len(texts), 4), np.int64)
         for at in range(0, len(distinct), _TEXTS_AT_ONCE):
             chunk = distinct[at : at + _TEXTS_AT_ONCE]
-            encodings = self.tokenizer.encode_batch(chunk, add_special_tokens=False)
-            for text, encoding in zip(chunk, encodings, strict=True):
+            tidied = [_tidy(text).rstrip() for text in chunk]
+            encodings = self.tokenizer.encode_batch(tidied, add_special_tokens=False)
+            for text, tidy, encoding in zip(chunk, tidied, encodings, strict=True):
                 ids, (starts, ends) = encoding.ids, list(zip(*encoding.offsets, strict=True)) or ((), ())
                 made: dict[tuple[int, ...], int] = {}
                 for row in rows_of[text]:
-                    head_start, head_end, tail_start, tail_end = offsets[row]
+                    moved = offsets[row] if tidy == text else [len(_tidy(text[:at])) for at in offsets[row]]
+                    head_start, head_end, tail_start, tail_end = moved
                     head = bisect_right(ends, head_start), bisect_left(starts, head_end)
                     tail = bisect_right(ends, tail_start), bisect_left(starts, tail_end)
                     kept, head, tail = self._sequence(ids, head, tail)
@@ -106,3 +110,8 @@ class PairTokenizer:
             at[marker] = (*head, *tail)[marker] + inserted
             ids.insert(at[marker], self.first_marker + marker)
         return tuple(ids), (at[0], at[1] + 1), (at[2], at[3] + 1)
+
+
+def _tidy(text: str) -> str:
+    """Some tokenizers tell a line break or a no-break space from a space, and an accent that is typed apart."""
+    return _SPACES.sub(" ", normalize("NFC", text.lstrip()))
