@@ -63,16 +63,16 @@ def score_sets(store: Store, gold: dict[str, int], test: Source, settings: Setti
         table = pa.Table.from_pylist([item.record for item in pool]).append_column("relation", pa.array(labels))
         write_tables([table], out / "set.jsonl")
         chosen = replace(settings, distant=Distant(training="every_row"))
-        run = self_train(Sources(distant=Source(out / "set.jsonl"), test=test), chosen, str(out / "set"), True)
+        run = self_train(Sources(distant=Source(out / "set.jsonl"), test=test), chosen, str(out / role))
         related = [item for item in pool if item.role == role and item.answer != store.facts.labels.negative]
         right = sum(gold[item.record["id"]] == item.answer for item in related) / len(related)
         found[role] = [right, *(run.results["test"][key] for key in ("precision", "recall", "micro_f1"))]
-        (out / "set").delete()
+        (out / role).delete()
     return found
 
 
 def run(data: Location, settings: Settings, out: Location) -> dict:
-    file, work = out / f"seed-{settings.seed}.json", out / "work"
+    file, work = out / f"seed-{settings.seed}.json", out / f"work-{settings.seed}"
     if file.exists():
         return file.read_json()
     work.delete()
@@ -83,7 +83,7 @@ def run(data: Location, settings: Settings, out: Location) -> dict:
     write_tables([pa.table({"relation": names, "definition": names})], work / "definitions.csv")
     found: dict = {"arms": {}}
     for arm, (chosen, answers) in ARMS.items():
-        given = str(first.run.model), str(train), str(work / "definitions.csv"), None, str(work / "campaign")
+        given = str(first.run.model), str(train), str(work / "definitions.csv"), None, str(work / arm)
         with closing(crowd.create(*given, replace(settings, crowd=chosen), Display())) as store:
             gold = {row["id"]: store.facts.labels.number(row["relation"]) for row in rows}
             found["sets"] = found.get("sets") or score_sets(store, gold, test, settings, work)
@@ -95,7 +95,7 @@ def run(data: Location, settings: Settings, out: Location) -> dict:
             truths = Results.of(store).truths
             right = sum(truth.argmax() == gold[rows[item]["id"]] for item, truth in truths.items()) / len(truths)
             found["arms"][arm] = [*scores, right]
-        (work / "campaign").delete()
+        (work / arm).delete()
     file.write_json(found)
     work.delete()
     return found

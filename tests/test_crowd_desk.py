@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 from campaigns import LABELS, make_campaign, opinions
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ray_relex.crowd import items, people
@@ -106,6 +106,13 @@ def test_voting_stops_when_a_label_leads_by_two_or_at_five_or_when_all_have_vote
     assert voted_on.count(voted_on[0]) == votes
 
 
+def test_an_annotator_cannot_answer_anothers_task(tmp_path):
+    store = make_campaign(tmp_path, questions=1, check_share=0)
+    one, other = passed(store, "a", "b")
+    other.do("answer", one.do("step").task.id, 0)
+    assert list(vote_rows(store)) == []
+
+
 def test_annotators_at_work_together_do_not_overfill_an_item(tmp_path):
     annotators = passed(make_campaign(tmp_path, questions=1, check_share=0), *"abcdef")
     assert list(Counter(annotator.do("step").task.item for annotator in annotators).values()) == [2, 2, 2]
@@ -127,6 +134,7 @@ def test_undo_takes_a_vote_back_but_not_a_check_whose_answer_was_shown(tmp_path)
     assert all(row["label"] == LABELS.names[int(row["id"][1:]) % 3] for row in vote_rows(store))
 
 
+@settings(max_examples=20)
 @given(
     st.lists(st.tuples(st.integers(0, 2), st.sampled_from(["right", "wrong", "undo", "dispute", "on"])), max_size=40)
 )

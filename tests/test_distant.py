@@ -50,14 +50,17 @@ def test_the_area_is_average_precision_over_each_pairs_best_sentence():
 
 @pytest.fixture
 def labelled(relex, tmp_path):
-    """The sample corpus, labelled by a table of half its facts. Each known pair has a sentence that says nothing."""
+    """The sample corpus, labelled by a table of half its facts. Each pair has a sentence that says nothing."""
     from ray_relex.demo.corpus import sample_corpus
 
     corpus = sample_corpus()
     rows = records(write_jsonl(tmp_path / "gold.jsonl", corpus["test"]))
     facts = [(*entities(row), row["relation"]) for row in rows[::2] if row["relation"] != "no_relation"]
     (tmp_path / "facts.csv").write_text("Subject,Object,Predicate\n" + "".join(",".join(f) + "\n" for f in facts))
-    noise = [{"text": f"The index lists <e1>{h}</e1> on page two and <e2>{t}</e2> on page six."} for h, t, _ in facts]
+    noise = [
+        {"text": f"The index lists <e1>{h}</e1> on page two and <e2>{t}</e2> on page six."}
+        for h, t in map(entities, rows)
+    ]
     source = write_jsonl(tmp_path / "pairs.jsonl", [*corpus["test"], *noise, *noise[::-1][:50]])
     options = ["--input", source, "--facts", tmp_path / "facts.csv", "--out", tmp_path / "distant.csv"]
     assert relex("distant", *options, "--test-share", 0.2)[0] == 0

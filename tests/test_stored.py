@@ -33,7 +33,7 @@ def test_a_model_from_a_later_release_is_refused(tmp_path):
 
 
 def test_a_runs_state_and_settings_are_read():
-    assert RunFolder(Location.of(STORED / "run-1")).state["sources"]["labeled"] == "labeled.jsonl"
+    assert RunFolder(Location.of(STORED / "run-1")).state["sources"]["labeled"] == ["labeled.jsonl"]
     assert load_settings(str(STORED / "run-1" / "config.yaml"), {}).paper.learning_rate == 0.01
 
 

@@ -40,6 +40,7 @@ _SERVE = sa.text(
     """INSERT INTO tasks (annotator, item, kind, attempt, key, served, seen, disputed)
     VALUES (:me, :item, :kind, :attempt, :key, :now, 0, 0)"""
 )
+_WAITING = sa.text("SELECT id, item, kind FROM tasks WHERE id = :task AND annotator = :me AND answer IS NULL")
 _ANSWER = sa.text("UPDATE tasks SET answer = :answer WHERE id = :task")
 _ANSWERED = sa.text(
     f"SELECT count(*) FROM tasks WHERE annotator = :me AND kind IN ('{VOTE}', '{CHECK}') AND answer IS NOT NULL"
@@ -67,7 +68,7 @@ class Step:
 
 
 class Desk:
-    """Lives for one transaction. An action on a task that is no longer the current one does nothing."""
+    """Lives for one transaction. An action that is repeated, or comes from a page that is out of date, does nothing."""
 
     def __init__(self, database: Connection, facts: Facts, annotator: Sequence[Any]) -> None:
         self._database, self._facts, self._settings = database, facts, facts.settings
@@ -142,9 +143,9 @@ class Desk:
         return bool(self._taught - TAUGHT + 1 < self._settings.attempts)
 
     def answer(self, task: int, label: int) -> None:
-        last, _ = self._last_two()
-        if last and last.id == task and last.answer is None and NOT_SURE <= label < len(self._facts.labels):
-            self._set_answer(last, label)
+        waiting = self._run(_WAITING, task=task).first()
+        if waiting and NOT_SURE <= label < len(self._facts.labels):
+            self._set_answer(waiting, label)
 
     def undo(self, task: int) -> None:
         """Take back the answer before `task`, which is 0 where no task is waiting."""
@@ -171,7 +172,9 @@ class Desk:
         disputes, answers = (self._database.scalar(query) or 0 for query in (people.where(tasks.c.disputed), people))
         if disputes >= max(_LEAST_DISPUTES, min(_MANY_DISPUTES, self._voters), answers / 5):
             put_to_vote = {"role": ANNOTATION, "rank": -1, "open": ~items.c.gold}
-            self._database.execute(items.update().where(items.c.id == item).values(withdrawn=True, **put_to_vote))
+            self._database.execute(
+                items.update().filter_by(id=item, withdrawn=False).values(withdrawn=True, **put_to_vote)
+            )
 
     @cached_property
     def _voters(self) -> int:

@@ -78,6 +78,7 @@ class Study:
             types[:, self.labels.negative] = 0
         ridge, vectors = self._first_fit(seeds)
         words, word_scores = self.words.fit(seeds, gold, classes)
+        word_scores = self._with_twins(word_scores, seeds)
         say = self._say(vectors[seeds], word_scores[seeds], gold)
 
         def word_scale() -> float:
@@ -121,12 +122,15 @@ class Study:
         A seed's twin in the pool would undo that, so it is not fitted, and takes the seed's logits.
         """
         seeds = rows[rows < len(self.gold)]
-        seeds = seeds[self.twins[seeds] >= 0]
         kept = ~torch.isin(rows, self.twins[seeds])
         targets = one_hot(labels[kept], len(self.labels)) / _TEMPERATURE
         ridge = fit_ridge(self.features[rows[kept]], targets, weights[kept], penalty)
         logits = ridge.scores(self.features).index_copy(0, rows[kept], ridge.held_out)
-        return ridge, logits.index_copy(0, self.twins[seeds], logits[seeds])
+        return ridge, self._with_twins(logits, seeds)
+
+    def _with_twins(self, scores: torch.Tensor, seeds: torch.Tensor) -> torch.Tensor:
+        seeds = seeds[self.twins[seeds] >= 0]
+        return scores.index_copy(0, self.twins[seeds], scores[seeds])
 
     def _say(self, vectors: torch.Tensor, words: torch.Tensor, gold: torch.Tensor) -> float:
         relations = torch.tensor([label for label in range(len(self.labels)) if label != self.labels.negative])

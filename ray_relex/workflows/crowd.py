@@ -1,6 +1,5 @@
 """`relex crowd create`, `export` and `retrain`."""
 
-import shutil
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -28,7 +27,7 @@ from ray_relex.storage import Location
 from ray_relex.workflows.configuration import changed, dotted, read_yaml
 from ray_relex.workflows.display import Display
 from ray_relex.workflows.predict import label_shards, read_for_model
-from ray_relex.workflows.run_folder import RunFolder
+from ray_relex.workflows.run_folder import RunFolder, copy_model
 from ray_relex.workflows.self_train import Finished, self_train
 from ray_relex.workflows.shard_work import read_arrays
 from ray_relex.workflows.sources import Source, Sources
@@ -76,10 +75,12 @@ def retrain(
     the corpus is encoded once.
     """
     folder, first = Location.of(store.file.parent), store.facts.trained_with
-    places = first["sources"] | {name: place for name, place in given.items() if place}
+    places = first["sources"] | {name: [place] for name, place in given.items() if place}
     if not places.keys() & {"labeled", "distant"}:
         raise InputError("The model did not come with its run, so its data is unknown; pass --labeled or --distant")
-    settings = changed(changed(Settings(), first["settings"]), changes)
+    settings = changed(
+        changed(Settings(), first["settings"]), changes | {"no_relation": store.facts.labels.no_relation}
+    )
     try:
         lock = FileLock((folder / ".retrain.lock").path, blocking=False).acquire()
     except Timeout:
@@ -92,10 +93,10 @@ def retrain(
             raise InputError("There are no votes to learn from yet; collect some with `relex crowd serve`")
         kept = folder / f"turn-{turn}"
         write_tables([to_table(votes)], kept / "labels.jsonl")
-        sources = {name: Source.of(place) for name, place in places.items()}
+        sources = {name: Source.joined(*map(Source.of, some)) for name, some in places.items()}
         labeled = Source.joined(sources.pop("labeled", None), Source(kept / "labels.jsonl"))
         finished = self_train(Sources(labeled, **sources), settings, str(folder / "run"), True, display)
-        shutil.copytree(finished.run.model.path, (kept / "model").path, dirs_exist_ok=True)
+        copy_model(finished.run.model, Card.read(finished.run.model), kept / "model")
         for name in ("metrics.json", "report.html"):
             (finished.run.place / name).copy_to(kept / name)
         model, stages = kept / "model", Stages(Location.of(scratch), Engine(), display)
@@ -152,7 +153,7 @@ def _trained_with(model: Location, card: Card) -> dict[str, Any]:
     run = RunFolder(model.parent)
     if run.model == model and "sources" in run.state:
         return {"sources": run.state["sources"], "settings": dotted(read_yaml(run.place / "config.yaml"))}
-    known = {"encoder": card.encoder, "no_relation": card.labels.no_relation, "closed_set": card.closed_set}
+    known = {"encoder": card.encoder, "closed_set": card.closed_set}
     return {"sources": {}, "settings": known}
 
 

@@ -136,7 +136,7 @@ def _pairing(
 def _read(
     stages: Stages, documents: Documents, pairing: Pairing, model: Location | None, settings: Settings
 ) -> tuple[list[Location], Counter[str]]:
-    sentences = _sentences(stages, Location.of(documents.source), not pairing.finders, settings)
+    sentences = _sentences(stages, documents, not pairing.finders, settings)
     shards = range(len(sentences.sizes))
     finders = [f.entries if isinstance(f, Dictionary) else vars(f) for f in pairing.finders]
     key = [sentences.key, finders, pairing.signatures, model and model_files(model), settings.precision]
@@ -156,8 +156,9 @@ def _read(
     return [part(stage.folder, shard) for shard in shards], counts
 
 
-def _sentences(stages: Stages, root: Location, own_spans: bool, settings: Settings) -> Shards:
-    files = list_files(root, is_document_file)
+def _sentences(stages: Stages, given: Documents, own_spans: bool, settings: Settings) -> Shards:
+    root, *dictionary = given.places
+    files = [file for file in list_files(root, is_document_file) if file not in dictionary]
 
     def work(folder: Location, advance: Advance) -> Summary:
         def counted(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:

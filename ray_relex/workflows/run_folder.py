@@ -65,11 +65,7 @@ class RunFolder:
             return
         (self.model / card.FILE_NAME).delete()
         self.remember(**made)
-        self.model.delete()
-        for file in model.children():
-            if file.name != card.FILE_NAME:
-                file.copy_to(self.model / file.name)
-        model_card.write(self.model)
+        copy_model(model, model_card, self.model)
 
     def tracking_uri(self, tracking: Tracking) -> str:
         uri = tracking.uri or os.environ.get("MLFLOW_TRACKING_URI")
@@ -83,6 +79,14 @@ class RunFolder:
         from ray_relex.reporting.tracking import Tracker
 
         return Tracker.open(self.tracking_uri(tracking), tracking.experiment)
+
+
+def copy_model(model: Location, model_card: Card, target: Location) -> None:
+    target.delete()
+    for file in model.children():
+        if file.name != card.FILE_NAME:
+            file.copy_to(target / file.name)
+    model_card.write(target)
 
 
 @contextmanager

@@ -80,7 +80,7 @@ def train_and_deliver(
         for name in ("config.yaml", "metrics.json", "report.html"):
             tracker.log_file(run.place / name)
         tracker.log_model(run.model)
-        places = {name: str(source.place) for name, source in sources.given.items()}
+        places = {name: list(map(str, source.places)) for name, source in sources.given.items()}
         run.remember(mlflow_run_id=tracker.run_id, sources=places)
     return results
 

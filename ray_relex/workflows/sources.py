@@ -36,12 +36,16 @@ class Source:
 
     @classmethod
     def joined(cls, *sources: "Source | None") -> "Source | None":
-        places = [place for source in sources if source for place in (source.place, *source.more)]
+        places = [place for source in sources if source for place in source.places]
         return cls(places[0], tuple(places[1:])) if places else None
+
+    @property
+    def places(self) -> list[Location]:
+        return [self.place, *self.more]
 
     @cached_property
     def files(self) -> list[Location]:
-        return [file for place in (self.place, *self.more) for file in list_files(place)]
+        return [file for place in self.places for file in list_files(place)]
 
     @cached_property
     def fingerprint(self) -> str:
@@ -72,7 +76,7 @@ class Sources:
 
     @property
     def places(self) -> list[Location]:
-        return [source.place for source in self.given.values()]
+        return [place for source in self.given.values() for place in source.places]
 
     def fingerprints(self, *left_out: str) -> dict[str, str]:
         return {name: source.fingerprint for name, source in self.given.items() if name not in left_out}
