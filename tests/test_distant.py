@@ -10,8 +10,14 @@ from sklearn.metrics import average_precision_score
 from ray_relex.corpus.dictionary import Entry
 from ray_relex.corpus.fact_table import Fact, FactTable, Party
 from ray_relex.data.labels import Labels
+from ray_relex.distributed.engine import Engine
 from ray_relex.learning.bags import UNDECIDED, Seeds, at_least_one
 from ray_relex.learning.pair_metrics import score_pairs
+from ray_relex.settings import Settings
+from ray_relex.storage import Location
+from ray_relex.workflows.blueprint import Blueprint
+from ray_relex.workflows.sources import Source, Sources
+from ray_relex.workflows.stages import Stages
 
 
 def label(table, head, tail, **ids):
@@ -33,7 +39,7 @@ def test_each_fact_gets_a_sentence_and_other_sentences_may_state_none():
     """Classes are a, b and no relation. Bag 0 has the fact a, bag 1 has a and b, and bag 2 is marked unrelated."""
     candidates = np.array([[1, 0, 0]] * 3 + [[1, 1, 0]] * 3 + [[0, 0, 1]], dtype=bool)
     logits = np.array([[1, 9, 3], [2, 0, 3], [0, 0, 3], [5, 1, 0], [4, 3, 0], [4, 0, 0], [9, 0, 0]], dtype=float)
-    seeds = Seeds(candidates, np.array([0, 0, 0, 1, 1, 1, 2]), np.zeros(7, dtype=bool))
+    seeds = Seeds(candidates, np.array([0, 0, 0, 1, 1, 1, 2]), *np.zeros((2, 7), dtype=bool))
     assert at_least_one(logits, seeds, 2).tolist() == [UNDECIDED, 0, UNDECIDED, 0, 1, 0, 2]
 
 
@@ -98,6 +104,17 @@ def test_seeds_join_the_bounded_distant_rows_and_only_they_judge(train, labelled
     results = read_json(tmp_path / "run" / "metrics.json")
     assert (results["rows"]["labeled"], results["teacher"]["estimate"]["rows"]) == (60 + 50, 60)
     assert results["distant"]["negatives"][0] == "the seeds"
+
+
+def test_a_crowds_label_overrules_a_distant_one_and_takes_its_place_as_a_fair_sample(labelled, encoder, tmp_path):
+    rows = records(labelled)
+    known, unknown = (next(row for row in rows if bool(row["relation"]) == has) for has in (True, False))
+    voted = [row | {"relation": "NA", "label_source": "crowd"} for row in (unknown, known)]
+    sources = Sources(Source.of(write_jsonl(tmp_path / "votes.jsonl", voted)), distant=Source.of(labelled))
+    place = Location.of(tmp_path)
+    seeds = Blueprint.of(Settings(encoder=encoder)).read(sources, Stages(place, Engine()), place / "bad.jsonl").known
+    assert (seeds.typical[:3].tolist(), seeds.vouched.any()) == ([False, True, True], False)
+    assert (seeds.bags >= 0).sum() == sum(bool(row["relation"]) for row in rows) - 1
 
 
 def test_a_table_that_matches_nothing_is_refused(relex, files, tmp_path):

@@ -14,7 +14,7 @@ from ray_relex import Extractor
 from ray_relex.data.labels import Labels
 from ray_relex.learning import frozen
 from ray_relex.learning.calibration import calibration_error, fit_sharpness
-from ray_relex.learning.cues import Words
+from ray_relex.learning.cues import Words, type_penalties
 from ray_relex.learning.frozen import Study
 from ray_relex.learning.metrics import estimate_f1
 from ray_relex.learning.no_relation import entities_between
@@ -58,6 +58,12 @@ def test_a_seed_that_is_also_in_the_pool_does_not_vouch_for_itself():
     lesson = replace(study, features=features, twins=torch.arange(20, 40)).teach(torch.arange(20), 5)
     assert torch.equal(lesson.logits[:20], lesson.logits[20:40])
     assert (lesson.logits[:20].argmax(1) == study.gold).float().mean() < 0.8
+
+
+def test_one_wrong_label_among_many_does_not_allow_its_types():
+    signatures = torch.tensor([2] * 60 + [3] * 39 + [4] + [2] * 9 + [4])
+    penalties = type_penalties(signatures, torch.tensor([0] * 100 + [1] * 10), torch.Size([5, 2]))
+    assert (penalties[2:] < -2).T.tolist() == [[False, False, True], [False, True, False]]
 
 
 def test_entities_of_other_pairs_are_counted_between():

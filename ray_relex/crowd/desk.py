@@ -172,9 +172,7 @@ class Desk:
         disputes, answers = (self._database.scalar(query) or 0 for query in (people.where(tasks.c.disputed), people))
         if disputes >= max(_LEAST_DISPUTES, min(_MANY_DISPUTES, self._voters), answers / 5):
             put_to_vote = {"role": ANNOTATION, "rank": -1, "open": ~items.c.gold, "withdrawn": True}
-            self._database.execute(
-                items.update().filter_by(id=item, withdrawn=False).values(put_to_vote)
-            )
+            self._database.execute(items.update().filter_by(id=item, withdrawn=False).values(put_to_vote))
 
     @cached_property
     def _voters(self) -> int:

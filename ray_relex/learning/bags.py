@@ -23,15 +23,17 @@ class Seeds:
     """What is known of each labelled row.
 
     `candidates` [rows, classes] marks its label, the set that holds it, or its pair's facts. `bags` [rows] numbers
-    the entity pairs of distant rows, and is -1 for the others. `vouched` marks the rows whose label is to be believed.
+    the entity pairs of distant rows, and is -1 for the others. `vouched` marks the rows whose label is to be believed,
+    and `typical` those that are a fair sample of their class, as rows that were picked for being hard are not.
     """
 
     candidates: np.ndarray
     bags: np.ndarray
     vouched: np.ndarray
+    typical: np.ndarray
 
     def __getitem__(self, rows: np.ndarray) -> "Seeds":
-        return Seeds(self.candidates[rows], self.bags[rows], self.vouched[rows])
+        return Seeds(self.candidates[rows], self.bags[rows], self.vouched[rows], self.typical[rows])
 
     def as_given(self) -> np.ndarray:
         """Each row's label. The rows of a bag take its facts in turn, and any other set stays undecided."""

@@ -22,6 +22,7 @@ _LEAST_SENTENCES = 5
 _MOST_STEMS = 2000
 _DAMPING = 0.3
 _LEAST_SAY = 0.3
+_RARE_TYPES = 0.05
 
 
 @dataclass(frozen=True)
@@ -86,10 +87,14 @@ def say_of_words(vectors: torch.Tensor, words: torch.Tensor, labels: torch.Tenso
 
 
 def type_penalties(signatures: torch.Tensor, labels: torch.Tensor, shape: torch.Size) -> torch.Tensor:
-    """The log of the chance that a relation takes types that its seeds lack (Good-Turing), and 0 elsewhere."""
+    """The log of the chance that a relation takes types that its seeds lack (Good-Turing), and 0 elsewhere.
+
+    Among many seeds, types that very few have count as lacking: one wrong label would otherwise allow them.
+    """
     counts = torch.zeros(shape).index_put_((signatures, labels), torch.ones(len(labels)), accumulate=True)
     counts[UNTYPED] = 0
-    chance = ((counts == 1).sum(0) + 0.1) / (counts.sum(0) + 0.1)
-    penalties = chance.log() * (counts == 0)
+    rare = counts < _RARE_TYPES * counts.sum(0)
+    chance = ((counts * (rare | (counts == 1))).sum(0) + 0.1) / (counts.sum(0) + 0.1)
+    penalties = chance.log() * (rare | (counts == 0))
     penalties[UNTYPED] = 0
     return penalties

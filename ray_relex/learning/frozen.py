@@ -17,6 +17,7 @@ _TEMPERATURE = 0.1
 LEAST_POOL = 100
 _LAST_TRUSTED, _FIRST_TRUSTED, _TRUSTED_NEGATIVES = 0.9, 0.15, 0.93
 _SEED_WEIGHT = 100.0
+_MANY_SEEDS = 300
 _FIRST_PENALTY, _PENALTY = 0.3, 2.0
 _POOL_AS_CLASSES = 1.5
 _CROWDING_WEIGHT = 0.5
@@ -99,8 +100,8 @@ class Study:
             rows, targets = torch.cat([seeds, pool[trusted]]), torch.cat([gold, logits[trusted].argmax(1)])
             ridge, vectors = self._fit(rows, targets, weights, _PENALTY)
         bias = self._bias(combined()[pool], rejected)
-        if steps:
-            # The line is there to hold relations back, never to force one on a pair.
+        if steps and len(gold) - gold.tolist().count(negative) < _MANY_SEEDS:
+            # A line that few seeds drew is there to hold relations back, never to force one on a pair.
             bias = bias.clamp(min=0)
         return Lesson(combined() + bias, ridge, words * word_scale(), types, bias, share, say)
 

@@ -66,7 +66,7 @@ def fit_teacher(network: Network, material: Material, settings: Settings) -> Tau
         signature_count=len(head.cues.types),
         between=torch.from_numpy(material.between).float(),
         trust=torch.where(torch.from_numpy(material.seeds.vouched), 1.0, _UNVOUCHED_TRUST),
-        typical=torch.from_numpy(material.seeds.vouched | (material.seeds.bags >= 0)),
+        typical=torch.from_numpy(material.seeds.typical),
         twins=_twins(material.table, len(material.seeds.bags)),
         share=material.share,
     )

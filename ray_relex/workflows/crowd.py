@@ -78,9 +78,7 @@ def retrain(
     places = first["sources"] | {name: [place] for name, place in given.items() if place}
     if not places.keys() & {"labeled", "distant"}:
         raise InputError("The model did not come with its run, so its data is unknown; pass --labeled or --distant")
-    settings = changed(
-        changed(Settings(), first["settings"]), changes | {"no_relation": store.facts.labels.no_relation}
-    )
+    settings = changed(Settings(), first["settings"] | changes | {"no_relation": store.facts.labels.no_relation})
     try:
         lock = FileLock((folder / ".retrain.lock").path, blocking=False).acquire()
     except Timeout:

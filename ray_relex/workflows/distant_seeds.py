@@ -28,8 +28,9 @@ def join_seeds(stages: Stages, seeds: Shards | None, distant: Shards, place: Loc
 
     def work(folder: Location, advance: Advance) -> Summary:
         own = list(seeds.tables(_COLUMNS)) if seeds else []
-        overruled = {_PLACE(record) for table in own for record in table.to_pylist()}
-        rows, labelled = _bounded(distant, settings.distant.max_rows, overruled)
+        records = (record for table in own for record in table.to_pylist())
+        found = _labelled(distant, {_PLACE(record): number for number, record in enumerate(records)})
+        rows, labelled = _bounded(found[found["seed"] < 0], settings.distant.max_rows), len(found)
         if not labelled:
             raise InputError(f"No row of {place} has a relation; label the pairs with `relex distant` first")
 
@@ -39,27 +40,32 @@ def join_seeds(stages: Stages, seeds: Shards | None, distant: Shards, place: Loc
                 yield without(table, ["label_source"]).append_column("label_source", pa.repeat("distant", len(table)))
 
         counts = {"labelled": labelled, "used": len(rows), "unknown": len(distant) - labelled}
-        return write_shards(tables(), folder, settings.corpus.block_rows) | {"distant": counts, "metrics": dict(counts)}
+        summary = {"distant": counts, "metrics": dict(counts), "overruling": found["seed"][found["seed"] >= 0].tolist()}
+        return write_shards(tables(), folder, settings.corpus.block_rows) | summary
 
     key = [seeds and seeds.key, distant.key, settings.distant.max_rows]
     stage = stages.run("rows", "Choose the distant rows", key, work)
     return Shards(stage.folder, stage.key, stage.summary)
 
 
-def _bounded(distant: Shards, most: int, overruled: set[Any]) -> tuple[np.ndarray, int]:
-    """The rows to use, and how many are labelled. Bags are drawn whole, and from each relation in turn."""
+def _labelled(distant: Shards, seeds: dict[Any, int]) -> np.ndarray:
+    """Each labelled row's number, its set of labels, its bag, and the seed that is the same pair, or -1."""
     kinds: dict[tuple[str, ...], int] = defaultdict(lambda: len(kinds))
     records = (record for table in distant.tables(_COLUMNS) for record in table.to_pylist())
     found = (
-        (row, kinds[tuple(names)], pair_draw(record, 0), _PLACE(record) in overruled)
+        (row, kinds[tuple(names)], pair_draw(record, 0), seeds.get(_PLACE(record), -1))
         for row, record in enumerate(records)
         if (names := labels_in(record))
     )
-    labelled = np.fromiter(found, [("row", np.int64), ("kind", np.int64), ("bag", np.float64), ("overruled", bool)])
-    kept = np.sort(labelled[~labelled["overruled"]], order=["kind", "bag"])
+    return np.fromiter(found, [("row", np.int64), ("kind", np.int64), ("bag", np.float64), ("seed", np.int64)])
+
+
+def _bounded(labelled: np.ndarray, most: int) -> np.ndarray:
+    """The rows to use. Bags are drawn whole, and from each relation in turn."""
+    kept = np.sort(labelled, order=["kind", "bag"])
     kept = kept[_place_in_run(kept[["kind", "bag"]]) < MAX_BAG_ROWS]
     turn = _place_in_run(kept["kind"]) - _place_in_run(kept[["kind", "bag"]])
-    return np.sort(kept["row"][np.argsort(turn, kind="stable")[:most]]), len(labelled)
+    return np.sort(kept["row"][np.argsort(turn, kind="stable")[:most]])
 
 
 def _place_in_run(values: np.ndarray) -> np.ndarray:

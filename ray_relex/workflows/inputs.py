@@ -56,7 +56,10 @@ class Inputs:
             candidates[row, self.labels.numbers(labels_in(record))] = True
         numbers = [bags[pair_key(record)] if record["label_source"] == "distant" else -1 for record in records]
         vouched = [record["label_source"] not in ("distant", "crowd") for record in records]
-        return Seeds(candidates, np.array(numbers), np.array(vouched) & (candidates.sum(axis=1) == 1))
+        typical = np.array([record["label_source"] != "crowd" for record in records])
+        # Without the rows that the crowd relabelled, the distant rows would be only the easy ones.
+        typical[self.seeds.manifest.get("overruling", [])] = True
+        return Seeds(candidates, np.array(numbers), np.array(vouched) & (candidates.sum(axis=1) == 1), typical)
 
     def gold(self, rows: Shards) -> np.ndarray:
         return self.labels.numbers(rows.column("relation"))
