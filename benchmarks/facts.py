@@ -1,6 +1,7 @@
 """CoNLL04's test sentences, as plain text, through `relex extract`: precision and recall of the distinct facts.
 
-The dictionary lists the test set's entities, so it is as good as a dictionary can be.
+The dictionary lists the test set's entities, so it is as good as a dictionary can be. Names must agree in
+their letters and digits, since CoNLL04 often counts a sentence's full stop as part of one.
 """
 
 import argparse
@@ -12,7 +13,7 @@ import pyarrow as pa
 
 from ray_relex.data.formats import parquet
 from ray_relex.data.reading import read_table
-from ray_relex.data.schema import Record, folded_words
+from ray_relex.data.schema import Record
 from ray_relex.data.writing import write_tables
 from ray_relex.settings import Extract, Settings
 from ray_relex.storage import Location
@@ -26,6 +27,10 @@ def words(row: Record, entity: str) -> str:
     return row["text"][row[f"{entity}_start"] : row[f"{entity}_end"]]
 
 
+def letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", required=True, help="trained on CoNLL04")
@@ -37,14 +42,14 @@ def main() -> None:
     names = sorted({(words(row, entity), row[f"{entity}_type"]) for row in rows for entity in ("head", "tail")})
     write_tables([pa.table(list(zip(*names, strict=True)), ["name", "type"])], out / "names.csv")
     related = (row for row in rows if row["relation"] != "no_relation")
-    gold = {(folded_words(words(row, "head")), row["relation"], folded_words(words(row, "tail"))) for row in related}
+    gold = {(letters(words(row, "head")), row["relation"], letters(words(row, "tail"))) for row in related}
     settings = Settings(extract=Extract(lines=True, types={"PER": "Peop", "MISC": None}))
     print("| Entities from | Pairs | Facts | Precision | Recall | F1 | Seconds |\n" + "| --- " * 7 + "|")
     for title, finder in (("A dictionary", {"dictionary": str(out / "names.csv")}), (f"`{NER}`", {"ner": NER})):
         started, documents = time.perf_counter(), Documents(str(out / "test.txt"), **finder)
         counts: Counter[str] = extract(options.model, documents, str(out / "facts.parquet"), settings, False, Display())
         seconds, facts = time.perf_counter() - started, parquet.read_table(out / "facts.parquet").to_pylist()
-        found = {(folded_words(fact["head"]), fact["relation"], folded_words(fact["tail"])) for fact in facts}
+        found = {(letters(fact["head"]), fact["relation"], letters(fact["tail"])) for fact in facts}
         right = 100 * len(found & gold)
         scores = (right / len(found), right / len(gold), 2 * right / (len(found) + len(gold)), seconds)
         print(f"| {title} | {counts['pairs']:,} | {len(found)} | " + " | ".join(f"{s:.1f}" for s in scores) + " |")

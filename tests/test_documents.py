@@ -98,10 +98,11 @@ def test_tagging_schemes(tags):
 
 
 def test_a_tagger_reads_past_its_models_length(encoder):
-    text = "It rained. " * 200 + "Then Wolfgang Zimmerhagen flew to New York."
+    text = "It rained. " * 200 + "Then Wolfgang Zimmerhagen flew to New York, in the U.S. today."
     assert [row[:2] for row in found(Tagger.find("dslim/bert-base-NER"), text)] == [
         ("Wolfgang Zimmerhagen", "PER"),
         ("New York", "LOC"),
+        ("U.S.", "LOC"),
     ]
     with pytest.raises(InputError, match="not a token-classification model"):
         Tagger.find(encoder)

@@ -1,7 +1,7 @@
 """Entities from a Hugging Face token-classification model."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,7 @@ from ray_relex.model.pretrained import Pretrained, quietly
 from ray_relex.settings import Precision
 
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 32768}
+_INITIALS = re.compile(r"(?<![\w.])(?:[^\W\d]\.){2,}")
 _TAG = re.compile(r"(?:([BIELSU])[-_])?(.*)")
 
 
@@ -61,7 +62,9 @@ class Tagger:
                 if word is not None:
                     first, _, label = words[sentence].get(word, (start, end, model.config.id2label[tag]))
                     words[sentence][word] = first, end, label
-        return [decode(text, found.values()) for text, found in zip(sentences, words, strict=True)]
+        return [
+            decode(text, _with_initials(text, found.values())) for text, found in zip(sentences, words, strict=True)
+        ]
 
     @cached_property
     def _parts(self) -> tuple[Any, Any]:
@@ -71,6 +74,14 @@ class Tagger:
             tokenizer = AutoTokenizer.from_pretrained(self.source, padding_side="right", split_special_tokens=True)
             model = AutoModelForTokenClassification.from_pretrained(self.source, dtype=dtype)
         return tokenizer, model.to(device).eval()
+
+
+def _with_initials(text: str, words: Iterable[tuple[int, int, str]]) -> Iterator[tuple[int, int, str]]:
+    """Tokenizers cut "U.S." into four words, which would become two entities."""
+    ends, taken = {found.start(): found.end() for found in _INITIALS.finditer(text)}, 0
+    for start, end, tag in words:
+        if end > taken:
+            yield max(start, taken), (taken := max(end, ends.get(start, 0))), tag
 
 
 def decode(text: str, words: Iterable[tuple[int, int, str]]) -> list[Mention]:

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ray_relex.data.schema import marked_pieces
 from ray_relex.reporting.trees import flatten
 
-SET_TITLES = {"dev": "Dev", "test": "Test", "rehearsal": "Seeds held out of a rehearsal"}
+SET_TITLES = {"dev": "Dev", "test": "Test", "rehearsal": "Rehearsal"}
 _HEAT_MAP_ROWS = 12
 
 
