@@ -66,6 +66,7 @@ def serve(
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise InputError(f"Cannot listen on {host}, port {port} ({error.strerror}); choose another") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Without it, each page waits 40 ms.
     address, port = listener.getsockname()[:2]
     if not ipaddress.ip_address(address).is_loopback:
         print("Warning: plain HTTP shows links and sentences to the network; put HTTPS in front", file=sys.stderr)
