@@ -68,10 +68,10 @@ def test_a_search_that_is_killed_resumes_and_labels_the_corpus_once(head, relex,
 
 @pytest.mark.ray
 def test_without_dev_optuna_cross_validates_and_a_failed_trial_does_not_end_it(head, files, encoder, tmp_path):
-    """The two-worker trials also show that a search does not deadlock on two CPUs."""
+    """With this seed, Optuna draws the bad encoder first. Two-worker trials must not deadlock on two CPUs."""
     (tmp_path / "space.yaml").write_text(f"T: {{low: 0.5, high: 0.9}}\nencoder: [{encoder}, /no/such/encoder]\n")
     inputs = ["--labeled", files["labeled"], "--unlabeled", files["unlabeled"], "--encoder", encoder]
-    options = ["--space", tmp_path / "space.yaml", "--trials", 2, "--folds", 2, "--workers", 2, "--seed", 1]
+    options = ["--space", tmp_path / "space.yaml", "--trials", 2, "--folds", 2, "--workers", 2, "--seed", 2]
     status, output = head.run("jobs/tune.py", *inputs, *options, "--out", tmp_path / "search")
     assert status == 0, output
     trials = {record["status"]: record for record in trial_records(tmp_path / "search").values()}
