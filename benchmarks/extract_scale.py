@@ -59,7 +59,7 @@ def main() -> None:
     (options.out / "names.csv").write_text(f"name,type\n{rows}", encoding="utf-8")
     draw, given = random.Random(1), (options.model, options.out)
     print("| Input | Seconds | Driver's peak, MiB |\n| --- | --- | --- |")
-    for documents in (250, 2500):
+    for documents in (250, 2500, 7500):
         measure(f"{100 * documents:,} sentences", [text_of(100, draw) for _ in range(documents)], *given)
     measure("One document of 10 MB", [text_of(200_000, draw)[:10_000_000]], *given)
     crowded = ", ".join(NAMES["person"][:50]) + " met."
