@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from ray_relex.data.reading import read_table
-from ray_relex.data.schema import Record
+from ray_relex.data.schema import Record, entity_words
 from ray_relex.data.writing import write_tables
 from ray_relex.distributed.engine import Engine
 from ray_relex.learning.pair_metrics import score_pairs
@@ -29,7 +29,7 @@ from ray_relex.workflows.stages import Stages
 
 
 def fact_of(row: Record) -> tuple[str, str, str]:
-    head, tail = (row["text"][row[f"{entity}_start"] : row[f"{entity}_end"]] for entity in ("head", "tail"))
+    head, tail = (entity_words(row, entity) for entity in ("head", "tail"))
     return head, row["relation"], tail
 
 

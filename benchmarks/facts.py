@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from ray_relex.data.formats import parquet
 from ray_relex.data.reading import read_table
-from ray_relex.data.schema import Record
+from ray_relex.data.schema import entity_words
 from ray_relex.data.writing import write_tables
 from ray_relex.settings import Extract, Settings
 from ray_relex.storage import Location
@@ -21,10 +21,6 @@ from ray_relex.workflows.display import Display
 from ray_relex.workflows.extract import Documents, extract
 
 NER = "dslim/bert-base-NER"
-
-
-def words(row: Record, entity: str) -> str:
-    return row["text"][row[f"{entity}_start"] : row[f"{entity}_end"]]
 
 
 def letters(name: str) -> str:
@@ -39,10 +35,12 @@ def main() -> None:
     options = parser.parse_args()
     rows, out = read_table(Location.of(options.test)).to_pylist(), Location.of(options.out)
     (out / "test.txt").write_text("\n".join(dict.fromkeys(row["text"] for row in rows)))
-    names = sorted({(words(row, entity), row[f"{entity}_type"]) for row in rows for entity in ("head", "tail")})
+    names = sorted({(entity_words(row, entity), row[f"{entity}_type"]) for row in rows for entity in ("head", "tail")})
     write_tables([pa.table(list(zip(*names, strict=True)), ["name", "type"])], out / "names.csv")
     related = (row for row in rows if row["relation"] != "no_relation")
-    gold = {(letters(words(row, "head")), row["relation"], letters(words(row, "tail"))) for row in related}
+    gold = {
+        (letters(entity_words(row, "head")), row["relation"], letters(entity_words(row, "tail"))) for row in related
+    }
     settings = Settings(extract=Extract(lines=True, types={"PER": "Peop", "MISC": None}))
     print("| Entities from | Pairs | Facts | Precision | Recall | F1 | Seconds |\n" + "| --- " * 7 + "|")
     for title, finder in (("A dictionary", {"dictionary": str(out / "names.csv")}), (f"`{NER}`", {"ner": NER})):

@@ -17,7 +17,7 @@ from ray_relex.data.files import ending, read_plain_rows, read_text
 from ray_relex.data.reading import parse_row
 from ray_relex.data.records import single_value
 from ray_relex.data.schema import Record, tables_of
-from ray_relex.data.sentences import sentence_spans
+from ray_relex.data.sentences import sentence_spans, trimmed
 from ray_relex.errors import InputError, RowError
 from ray_relex.settings import Extract
 from ray_relex.storage import Location
@@ -103,9 +103,8 @@ def own_entities(text: str, written: Any) -> list[Mention]:
         words = text[start:end]
         if str(span.get("text") or words).split() != words.split():
             raise RowError(f"an entity is {span['text']!r} but its offsets cover {words!r}; correct one of the two")
-        start += len(words) - len(words.lstrip())
         labels = (single_value(name, span.get(name)) for name in ("type", "id"))
-        mentions.append(Mention(start, start + len(words.strip()), *labels))
+        mentions.append(Mention(*trimmed(text, start, end), *labels))
     return mentions
 
 

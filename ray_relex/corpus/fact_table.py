@@ -10,7 +10,7 @@ from ray_relex.data.columns import Columns
 from ray_relex.data.labels import OneSpelling, is_no_relation
 from ray_relex.data.reading import read_plain
 from ray_relex.data.records import single_value
-from ray_relex.data.schema import Record, folded_words
+from ray_relex.data.schema import Record, entity_words, folded_words
 from ray_relex.errors import RowError
 from ray_relex.storage import Location
 
@@ -118,5 +118,5 @@ class FactTable:
 
 
 def _names(pair: Record, entity: str) -> list[str]:
-    words = pair["text"][pair[f"{entity}_start"] : pair[f"{entity}_end"]]
+    words = entity_words(pair, entity)
     return [words, str(pair.get(f"{entity}_name") or "")]

@@ -12,11 +12,10 @@ from transformers import AutoConfig, AutoModelForTokenClassification, AutoTokeni
 
 from ray_relex.corpus.mentions import Mention
 from ray_relex.errors import InputError
-from ray_relex.model.hardware import pick_device, uses_bf16
+from ray_relex.model.hardware import BATCH_TOKENS, pick_device, uses_bf16
 from ray_relex.model.pretrained import Pretrained, quietly
 from ray_relex.settings import Precision
 
-_BATCH_TOKENS = {"cpu": 1024, "cuda": 32768}
 _INITIALS = re.compile(r"(?<![\w.])(?:[^\W\d]\.){2,}")
 _TAG = re.compile(r"(?:([BIELSU])[-_])?(.*)")
 
@@ -51,7 +50,7 @@ class Tagger:
         tags: dict[int, list[int]] = {}
         waiting = sorted(range(len(ids)), key=lambda window: len(ids[window]))
         while waiting:
-            count = max(1, _BATCH_TOKENS[model.device.type] // len(ids[waiting[-1]]))
+            count = max(1, BATCH_TOKENS[model.device.type] // len(ids[waiting[-1]]))
             chosen, waiting = waiting[-count:], waiting[:-count]
             batch = tokenizer.pad({"input_ids": [ids[window] for window in chosen]}, return_tensors="pt")
             tags |= dict(zip(chosen, model(**batch.to(model.device)).logits.argmax(2).tolist(), strict=True))

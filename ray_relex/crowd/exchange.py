@@ -13,7 +13,7 @@ from ray_relex.crowd.store import NOT_SURE, VOTE, Store, annotators, items, task
 from ray_relex.data.columns import Columns, folded_name
 from ray_relex.data.reading import read_plain
 from ray_relex.data.records import single_value
-from ray_relex.data.schema import PAIR, Record
+from ray_relex.data.schema import PAIR, Record, entity_words
 from ray_relex.errors import RowError
 from ray_relex.storage import Location
 
@@ -88,9 +88,7 @@ def task_rows(store: Store, limit: int | None) -> Iterator[Record]:
     query = sa.select(items.c.record).where(items.c.open).order_by(items.c.rank).limit(limit)
     with store.reading() as database:
         for record in database.scalars(query):
-            words = {
-                entity: record["text"][record[f"{entity}_start"] : record[f"{entity}_end"]] for entity in _ENTITIES
-            }
+            words = {entity: entity_words(record, entity) for entity in _ENTITIES}
             yield {name: record[name] for name in ("id", *PAIR)} | words
 
 

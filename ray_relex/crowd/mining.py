@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ray_relex.data.splits import place_in_run
 from ray_relex.settings import Crowd
 
 INSTRUCTION, QUIZ, ANNOTATION, RANDOM = "instruction", "quiz", "annotation", "random"
@@ -48,7 +49,7 @@ def in_turns(groups: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """Ranks that take the lowest key of each group, then the second lowest of each, and so on."""
     order = np.lexsort((keys, groups))
     turn = np.empty(len(groups))
-    turn[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    turn[order] = place_in_run(groups[order])
     return np.lexsort((keys, turn)).argsort()
 
 

@@ -18,7 +18,7 @@ from ray_relex.crowd import people
 from ray_relex.crowd.desk import Desk
 from ray_relex.crowd.results import Results
 from ray_relex.crowd.store import NOT_SURE, QUESTION, Store
-from ray_relex.data.schema import Record, marked_pieces
+from ray_relex.data.schema import Record, entity_words, marked_pieces
 from ray_relex.errors import InputError
 
 _MAX_FORM_BYTES = 4096
@@ -157,6 +157,6 @@ def _filled(definition: str, record: Record | None = None) -> list[tuple[str, st
     pieces = []
     for at, piece in enumerate(re.split(r"\b(HEAD|TAIL)\b", definition)):
         entity = piece.lower() if at % 2 else ""
-        words = record["text"][record[f"{entity}_start"] : record[f"{entity}_end"]] if entity and record else piece
+        words = entity_words(record, entity) if entity and record else piece
         pieces.append((words, entity))
     return pieces

@@ -103,11 +103,15 @@ def concatenate(tables: Sequence[pa.Table]) -> pa.Table:
     return pa.concat_tables(conform(table, schema) for table in tables)
 
 
+def entity_words(record: Mapping[str, Any], entity: str) -> str:
+    return str(record["text"][record[f"{entity}_start"] : record[f"{entity}_end"]])
+
+
 def entity_key(record: Mapping[str, Any], entity: str) -> str:
     """What makes two mentions of a head, or of a tail, one entity: its id or, without one, its words."""
     if record.get(f"{entity}_id"):
         return f"#{record[f'{entity}_id']}"
-    return "=" + folded_words(record["text"][record[f"{entity}_start"] : record[f"{entity}_end"]])
+    return "=" + folded_words(entity_words(record, entity))
 
 
 def pair_key(record: Mapping[str, Any]) -> tuple[str, str]:

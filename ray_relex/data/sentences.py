@@ -28,11 +28,17 @@ def sentence_spans(text: str, language: str = "en", lines: bool = False, whole: 
         before = bisect_right(starts, end - 1)
         if before and reach[before - 1] > end:
             continue
-        piece = text[start:end]
-        if stripped := piece.strip():
-            start += len(piece) - len(piece.lstrip())
-            yield start, start + len(stripped)
+        first, last = trimmed(text, start, end)
+        if first < last:
+            yield first, last
         start = end
+
+
+def trimmed(text: str, start: int, end: int) -> Span:
+    """The span without the space at its edges."""
+    piece = text[start:end]
+    start += len(piece) - len(piece.lstrip())
+    return start, start + len(piece.strip())
 
 
 def _ends(text: str, language: str, lines: bool) -> Iterator[int]:

@@ -56,6 +56,11 @@ def draw_folds(classes: np.ndarray, texts: Sequence[str], count: int, seed: int)
     return [np.flatnonzero(mask) for mask in masks if mask.any()]
 
 
+def place_in_run(values: np.ndarray) -> np.ndarray:
+    """How many equal values come before each of these sorted ones."""
+    return np.asarray(np.arange(len(values)) - np.searchsorted(values, values))
+
+
 def _rank_in_class(classes: np.ndarray, random: np.random.Generator) -> np.ndarray:
     rank = np.empty(len(classes), dtype=np.int64)
     for name in np.unique(classes):

@@ -4,6 +4,8 @@ import torch
 
 from ray_relex.settings import Precision
 
+BATCH_TOKENS = {"cpu": 1024, "cuda": 32768}
+
 
 def pick_device(gpu: bool | None = None) -> torch.device:
     """The current GPU if there is one, unless `gpu` is False."""

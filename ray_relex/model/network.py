@@ -16,13 +16,12 @@ from ray_relex.model.batches import Batch, by_length, pack
 from ray_relex.model.card import Card
 from ray_relex.model.cues import Cues
 from ray_relex.model.encoder import Encoder
-from ray_relex.model.hardware import uses_bf16
+from ray_relex.model.hardware import BATCH_TOKENS, uses_bf16
 from ray_relex.model.heads import MarkerHead, SpanHead
 from ray_relex.settings import Precision
 from ray_relex.storage import Location
 
 _HEAD_FILE = "head.safetensors"
-_BATCH_TOKENS = {"cpu": 1024, "cuda": 32768}
 
 
 class Network(torch.nn.Module):
@@ -97,7 +96,7 @@ class Network(torch.nn.Module):
     def run(self, table: pa.Table, pooled: bool = False) -> np.ndarray:
         """Probabilities [rows, classes] in the table's order, or the head's input if `pooled`."""
         tokenised = self.tokenizer(table)
-        batches = list(by_length(tokenised, _BATCH_TOKENS[self.device.type]))
+        batches = list(by_length(tokenised, BATCH_TOKENS[self.device.type]))
         packed = (pack(tokenised, rows, self.device) for rows in batches)
         outputs = [self.pool(batch) if pooled else (self.card.sharpness * self(batch)).softmax(1) for batch in packed]
         return torch.cat(outputs).cpu().numpy()[np.concatenate(batches).argsort()]

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from tokenizers import Tokenizer
 
-from ray_relex.data.schema import OFFSETS, PAIR, Record, to_table
+from ray_relex.data.schema import OFFSETS, PAIR, Record, entity_words, to_table
 from ray_relex.model.card import Card, HeadName
 from ray_relex.model.signatures import Signature, signature_numbers
 from ray_relex.model.windows import Span, shift, window
@@ -63,7 +63,7 @@ class PairTokenizer:
 
     def check(self, record: Record) -> None:
         """Raise `RowError` if the entities alone would not fit."""
-        words = "".join(record["text"][record[f"{e}_start"] : record[f"{e}_end"]] for e in ("head", "tail"))
+        words = "".join(entity_words(record, e) for e in ("head", "tail"))
         # A token takes at least one byte, so entities of ordinary length need no tokenising here.
         if len(normalize("NFKD", words).encode()) + len(words) + 2 > self._room:
             self(to_table([{name: record[name] for name in PAIR}]))

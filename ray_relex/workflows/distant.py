@@ -44,7 +44,7 @@ def distant(
     def labelled(rows: Shards) -> Iterator[pa.Table]:
         for shard in rows.tables():
             records = [table.label(record) for record in shard.to_pylist()]
-            held_out = [pair_draw(record, settings.seed) < test_share for record in records]
+            held_out = [test_share > 0 and pair_draw(record, settings.seed) < test_share for record in records]
             counts.update(_kind(record, settings) for record in records)
             counts["rows held out"] += sum(held_out)
             shard = without(shard, _SET).append_column(_HELD_OUT, pa.array(held_out))

@@ -11,7 +11,7 @@ import pyarrow as pa
 from ray_relex.data.labels import labels_in
 from ray_relex.data.schema import IDENTIFIED_PAIR, LABEL_COLUMNS, PAIR, TYPES, without
 from ray_relex.data.shards import Shards, write_shards
-from ray_relex.data.splits import pair_draw
+from ray_relex.data.splits import pair_draw, place_in_run
 from ray_relex.distributed.engine import Advance, Summary
 from ray_relex.errors import InputError
 from ray_relex.settings import Settings
@@ -51,10 +51,9 @@ def join_seeds(stages: Stages, seeds: Shards | None, distant: Shards, place: Loc
 def _labelled(distant: Shards, seeds: dict[Any, int]) -> np.ndarray:
     """Each labelled row's number, its set of labels, its bag, and the seed that is the same pair, or -1."""
     kinds: dict[tuple[str, ...], int] = defaultdict(lambda: len(kinds))
-    records = (record for table in distant.tables(_COLUMNS) for record in table.to_pylist())
     found = (
         (row, kinds[tuple(names)], pair_draw(record, 0), seeds.get(_PLACE(record), -1))
-        for row, record in enumerate(records)
+        for row, record in enumerate(distant.records(_COLUMNS))
         if (names := labels_in(record))
     )
     return np.fromiter(found, [("row", np.int64), ("kind", np.int64), ("bag", np.float64), ("seed", np.int64)])
@@ -63,11 +62,6 @@ def _labelled(distant: Shards, seeds: dict[Any, int]) -> np.ndarray:
 def _bounded(labelled: np.ndarray, most: int) -> np.ndarray:
     """The rows to use. Bags are drawn whole, and from each relation in turn."""
     kept = np.sort(labelled, order=["kind", "bag"])
-    kept = kept[_place_in_run(kept[["kind", "bag"]]) < MAX_BAG_ROWS]
-    turn = _place_in_run(kept["kind"]) - _place_in_run(kept[["kind", "bag"]])
+    kept = kept[place_in_run(kept[["kind", "bag"]]) < MAX_BAG_ROWS]
+    turn = place_in_run(kept["kind"]) - place_in_run(kept[["kind", "bag"]])
     return np.sort(kept["row"][np.argsort(turn, kind="stable")[:most]])
-
-
-def _place_in_run(values: np.ndarray) -> np.ndarray:
-    """How many equal values come before each of these sorted ones."""
-    return np.asarray(np.arange(len(values)) - np.searchsorted(values, values))

@@ -18,7 +18,7 @@ from ray_relex.data.formats import parquet
 from ray_relex.data.reading import read_table
 from ray_relex.data.schema import tables_of
 from ray_relex.data.shards import Shards, part, write_shards
-from ray_relex.data.writing import beside, check_output, write_tables
+from ray_relex.data.writing import beside, check_output, scratch_beside, write_tables
 from ray_relex.distributed.engine import Advance, Engine, Summary, engine_for
 from ray_relex.distributed.job import lasting
 from ray_relex.errors import InputError
@@ -29,6 +29,7 @@ from ray_relex.storage import Location
 from ray_relex.workflows.display import Display
 from ray_relex.workflows.predict import model_files
 from ray_relex.workflows.shard_work import load_network
+from ray_relex.workflows.sources import counted
 from ray_relex.workflows.stages import Stages
 
 if TYPE_CHECKING:
@@ -122,7 +123,7 @@ def _scratch(documents: Documents, display: Display, *outputs: Location) -> Stag
     for output in outputs:
         for source in documents.places:
             check_output(output, source)
-    return Stages(outputs[0].parent / f".{outputs[0].name}.relex", Engine(), display)
+    return Stages(scratch_beside(outputs[0]), Engine(), display)
 
 
 def _pairing(
@@ -143,8 +144,7 @@ def _read(
     with engine_for(len(sentences), settings.cluster) as engine:
 
         def work(folder: Location, advance: Advance) -> Summary:
-            written = {file.name for file in folder.children()}
-            pending = [shard for shard in shards if part(folder, shard, "json").name not in written]
+            pending = sentences.unwritten(folder, "json")
             read = Read(sentences, pairing, model, settings, folder)
             replace(stages, engine=engine).map(read, sentences.sizes, pending, advance, small=not read.encodes)
             return {}
@@ -161,14 +161,9 @@ def _sentences(stages: Stages, given: Documents, own_spans: bool, settings: Sett
     files = [file for file in list_files(root, is_document_file) if file not in dictionary]
 
     def work(folder: Location, advance: Advance) -> Summary:
-        def counted(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
-            for table in tables:
-                advance(counts["sentences"], 0)
-                yield table
-
         counts = Counter[str]()
         documents = read_documents(root, files, settings.extract.text_column, own_spans)
-        tables = counted(sentence_tables(documents, settings.extract, counts))
+        tables = counted(sentence_tables(documents, settings.extract, counts), advance)
         manifest = write_shards(tables, folder, min(settings.corpus.block_rows, _SENTENCES_A_SHARD))
         if not manifest["rows"]:
             raise InputError(f"{root} is empty; it needs at least one sentence")

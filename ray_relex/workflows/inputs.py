@@ -155,4 +155,4 @@ def _warn_of_overlap(name: str, held_out: list[Record], seeds: list[Record]) -> 
 
 
 def _records(rows: Shards) -> list[Record]:
-    return [record for table in rows.tables([*IDENTIFIED_PAIR, *LABEL_COLUMNS]) for record in table.to_pylist()]
+    return list(rows.records([*IDENTIFIED_PAIR, *LABEL_COLUMNS]))

@@ -7,7 +7,7 @@ from typing import Any
 from ray_relex.data.reading import Check
 from ray_relex.data.schema import IDENTIFIED_PAIR, LABEL_COLUMNS, Record
 from ray_relex.data.shards import Shards, part
-from ray_relex.data.writing import check_output, rejects_beside, write_tables
+from ray_relex.data.writing import check_output, rejects_beside, scratch_beside, write_tables
 from ray_relex.distributed.engine import Advance, Engine, Summary, engine_for
 from ray_relex.distributed.job import lasting
 from ray_relex.errors import RowError
@@ -29,7 +29,7 @@ def predict(model: str, source: str, out: str, settings: Settings, display: Disp
     folder, rows, target = Location.of(model), Source.of(source), lasting(out)
     card = Card.read(folder)
     check_output(target, rows.place)
-    stages = Stages(target.parent / f".{target.name}.relex", Engine(), display or Display())
+    stages = Stages(scratch_beside(target), Engine(), display or Display())
     try:
         corpus = read_for_model(stages, rows, folder, card, settings, [], rejects_beside(target))
     except BaseException:
@@ -59,8 +59,7 @@ def evaluate(
         rows = read_for_model(stages, Source.of(source), folder, card, settings, checks, None)
         probabilities = read_arrays(label_shards(stages, folder, rows, settings).folder, rows)
         if per_pair:
-            records = (row for table in rows.tables([*IDENTIFIED_PAIR, *LABEL_COLUMNS]) for row in table.to_pylist())
-            return score_pairs(records, probabilities, card.labels)
+            return score_pairs(rows.records([*IDENTIFIED_PAIR, *LABEL_COLUMNS]), probabilities, card.labels)
         return score_probabilities(card.labels.numbers(rows.column("relation")), probabilities, card.labels)
 
 

@@ -48,8 +48,7 @@ class Encode:
         return self.known is None or len(self.known.rows) < len(self.corpus)
 
     def pending(self) -> list[int]:
-        written = {file.name for file in self.out.children()}
-        return [i for i in range(len(self.corpus.sizes)) if part(self.out, i, "npy").name not in written]
+        return self.corpus.unwritten(self.out, "npy")
 
     def __call__(self, shard: int) -> Summary:
         table = self.corpus.read(shard, TYPED_PAIR)

@@ -36,8 +36,12 @@ class Source:
 
     @classmethod
     def joined(cls, *sources: "Source | None") -> "Source | None":
-        places = [place for source in sources if source for place in source.places]
-        return cls(places[0], tuple(places[1:])) if places else None
+        """A lone source stays itself, so that its files are not listed and hashed again."""
+        given = [source for source in sources if source]
+        if len(given) < 2:
+            return next(iter(given), None)
+        first, *more = (place for source in given for place in source.places)
+        return cls(first, tuple(more))
 
     @property
     def places(self) -> list[Location]:
@@ -82,6 +86,14 @@ class Sources:
         return {name: source.fingerprint for name, source in self.given.items() if name not in left_out}
 
 
+def counted(tables: Iterable[pa.Table], advance: Advance) -> Iterator[pa.Table]:
+    """Tells of the rows read so far, as their total is not yet known."""
+    rows = 0
+    for table in tables:
+        advance(rows := rows + len(table), 0)
+        yield table
+
+
 def store(
     stages: Stages,
     title: str,
@@ -95,14 +107,9 @@ def store(
     """Read a source into shards. With a `rejects_file`, a few bad rows of a large source go there."""
 
     def work(folder: Location, advance: Advance) -> Summary:
-        def counted(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-            rows = 0
-            for table in tables:
-                advance(rows := rows + len(table), 0)
-                yield without(table, drop)
-
         with Rejects(rejects_file, corpus.max_bad_share) if rejects_file else nullcontext() as rejects:
-            manifest = write_shards(counted(read_tables(source.files, checks, rejects)), folder, corpus.block_rows)
+            tables = counted(read_tables(source.files, checks, rejects), advance)
+            manifest = write_shards((without(table, drop) for table in tables), folder, corpus.block_rows)
         counts = {"rows": manifest["rows"], "rejected": rejects.count if rejects else 0}
         return manifest | counts | {"metrics": counts}
 

@@ -7,7 +7,7 @@ from itertools import permutations
 from typing import Any, NamedTuple
 
 from ray_relex.data.formats.raw import Remark
-from ray_relex.data.sentences import Span, sentence_spans
+from ray_relex.data.sentences import Span, sentence_spans, trimmed
 from ray_relex.errors import RowError
 
 MAX_SENTENCE_ENTITIES = 100
@@ -83,11 +83,9 @@ def from_utf16(text: str, entities: Mapping[Any, Entity]) -> dict[Any, Entity]:
 
 def _trimmed(text: str, entity: Entity) -> Span:
     """A double click often selects the space after a word too."""
-    words = text[entity.start : entity.end]
     if not 0 <= entity.start < entity.end <= len(text):
         raise RowError(
             f"an entity's offsets {entity.start} to {entity.end} are out of range for a text of {len(text)} "
             "characters; correct them"
         )
-    start = entity.start + len(words) - len(words.lstrip())
-    return start, start + len(words.strip())
+    return trimmed(text, entity.start, entity.end)
