@@ -1,7 +1,10 @@
 """`relex demo`."""
 
+from contextlib import nullcontext
+
 from ray_relex.data.schema import to_json
 from ray_relex.demo.corpus import sample_corpus
+from ray_relex.distributed.connection import connect
 from ray_relex.distributed.job import lasting, vanishes_with_job
 from ray_relex.settings import Corpus, Settings
 from ray_relex.storage import Location
@@ -22,4 +25,6 @@ def run_demo(out: str | None, settings: Settings, overwrite: bool, display: Disp
             file.write_text("".join(to_json(row) + "\n" for row in rows))
         sources[name] = Source(file)
     display.note(f"The sample corpus is model-written and fictional: {folder / 'sample-corpus'}")
-    return self_train(Sources(**sources), settings, str(folder), overwrite, display)
+    # A corpus this small needs no Ray, but the demo is there to show the whole flow.
+    with connect(settings.cluster) if settings.cluster.ray else nullcontext():
+        return self_train(Sources(**sources), settings, str(folder), overwrite, display)

@@ -37,12 +37,12 @@ class Fit(Protocol):
 
 
 class Engine:
-    def map(self, work: ShardWork, shards: Sequence[int], small: bool = False) -> Iterator[tuple[int, Summary]]:
+    def map(self, work: ShardWork, shards: Sequence[int], rows: int, small: bool) -> Iterator[tuple[int, Summary]]:
         """Each shard with its summary, in any order. `small` work is not worth new processes on one machine."""
         for shard in shards:
             yield shard, work(shard) | {"process": str(os.getpid())}
 
-    def fit(self, fit: Fit, scratch: Location, advance: Advance) -> Summary:
+    def fit(self, fit: Fit, scratch: Location, advance: Advance, small: bool) -> Summary:
         return fit(advance)
 
     def exclusive(self, name: str) -> AbstractContextManager[None]:

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import cached_property
 
 from ray_relex.distributed.connection import cluster_address, connect, is_connected
-from ray_relex.distributed.engine import Advance, Engine, Fit, ShardWork, Summary
+from ray_relex.distributed.engine import RAY_FROM_ROWS, Advance, Engine, Fit, ShardWork, Summary
 from ray_relex.distributed.resources import Plan
 from ray_relex.settings import Cluster
 from ray_relex.storage import Location
@@ -18,6 +18,7 @@ class RayEngine(Engine):
         self._cluster = cluster
         self._fits_at_once = fits_at_once
         self._stack = ExitStack()
+        self._has_cluster = bool(cluster_address(cluster)) or is_connected()
 
     @cached_property
     def plan(self) -> Plan:
@@ -34,21 +35,24 @@ class RayEngine(Engine):
         if self._cluster.workers or self._cluster.actors or self._cluster.gpu or self._has_cluster:
             self.plan.workers(batch_size=1)
             self.plan.actors(shards=1, encodes=True)
-        if self._has_cluster and len(self.plan.nodes) == 1:
-            import torch
+        self._use_all_cores()
 
-            # Ray gives a job's driver one thread. With a single node, the driver does the small work.
-            torch.set_num_threads(max(1, self.plan.nodes[0].cpus))
-
-    def map(self, work: ShardWork, shards: Sequence[int], small: bool = False) -> Iterator[tuple[int, Summary]]:
-        if not shards or (small and self._can_work_here()):
-            return super().map(work, shards)
+    def map(self, work: ShardWork, shards: Sequence[int], rows: int, small: bool) -> Iterator[tuple[int, Summary]]:
+        brief = rows < RAY_FROM_ROWS and not (self._has_cluster or self._cluster.actors)
+        if not shards or brief or (small and self._can_work_here()):
+            return super().map(work, shards, rows, small)
         actors = self.plan.actors(len(shards), work.encodes)
         from ray_relex.distributed.data import map_on_actors
 
         return map_on_actors(work, shards, actors, alone=self._fits_at_once == 1)
 
-    def fit(self, fit: Fit, scratch: Location, advance: Advance) -> Summary:
+    def fit(self, fit: Fit, scratch: Location, advance: Advance, small: bool) -> Summary:
+        """Without a cluster, Ray is started only for workers that were asked for, or for several GPUs."""
+        import torch
+
+        spare = small if self._has_cluster else self._cluster.gpu is False or torch.cuda.device_count() < 2
+        if spare and not self._cluster.workers and self._can_work_here():
+            return fit(advance)
         workers = self.plan.workers(fit.batch_size, self._fits_at_once)
         from ray_relex.distributed.train import fit_on_workers
 
@@ -61,9 +65,12 @@ class RayEngine(Engine):
 
         return cluster_lock(name)
 
-    @property
-    def _has_cluster(self) -> bool:
-        return bool(cluster_address(self._cluster)) or is_connected()
+    def _use_all_cores(self) -> None:
+        """Ray gives a job's driver one thread. With a single node, the driver does the small work."""
+        if self._has_cluster and len(self.plan.nodes) == 1:
+            import torch
+
+            torch.set_num_threads(max(1, self.plan.nodes[0].cpus))
 
     def _can_work_here(self) -> bool:
         """A cluster's GPUs are Ray's to hand out, and its head may be a small machine."""

@@ -8,8 +8,6 @@ from scipy.special import betainc
 from ray_relex.data.labels import Labels
 from ray_relex.learning.metrics import estimate_f1, score
 
-NEEDED_CHANCE = 0.8
-
 
 @dataclass(frozen=True)
 class Evidence:
@@ -54,11 +52,11 @@ class Evidence:
 
     @property
     def favours_student(self) -> bool:
-        return self.chance >= NEEDED_CHANCE and self.student_f1 >= self.teacher_f1
+        return self.wins >= self.losses and self.student_f1 >= self.teacher_f1
 
     def __str__(self) -> str:
         return (
             f"the student scores {self.student_f1:.1%} micro-F1 and the teacher {self.teacher_f1:.1%}; "
             f"the student alone is right on {self.wins} and the teacher alone on {self.losses}, "
-            f"a {self.chance:.0%} chance that it is no worse ({NEEDED_CHANCE:.0%} is needed, and no lower F1)"
+            f"a {self.chance:.0%} chance that it is no worse (50% is needed, and no lower F1)"
         )

@@ -16,6 +16,8 @@ import torch
 from scipy.special import ndtr, ndtri
 
 from ray_relex.data.schema import PAIR
+from ray_relex.learning.calibration import logits_of
+from ray_relex.model.network import Network
 
 _CLEAR_SEEDS = 0.7
 _SMOOTHING = 0.3
@@ -48,6 +50,19 @@ def share_to_reject(ranks: np.ndarray, right: np.ndarray, share: float) -> float
     recall = (ndtr((ndtri(kept)[:, None] - ndtri(ranks)) / _SMOOTHING) * right).mean(axis=1)
     related = 1 - share
     return float(1 - kept[(np.minimum(recall * related, kept) / (related + kept)).argmax()])
+
+
+@torch.no_grad()
+def match_rejections(student: Network, table: pa.Table, taught: np.ndarray) -> None:
+    """Move the student's line so that it calls as many of these rows no relation as its teacher did.
+
+    Most confident rows have no relation, so learning them moves the line that the teacher drew for the best F1.
+    """
+    negative = student.card.labels.negative
+    assert negative is not None
+    if 0 < (share := float((taught.argmax(1) == negative).mean())) < 1:
+        margin, _ = margins(torch.from_numpy(logits_of(student.run(table))), negative)
+        student.head.linear.bias[negative] += float(margin.quantile(share)) / student.card.sharpness
 
 
 def entities_between(table: pa.Table, rows: np.ndarray) -> np.ndarray:

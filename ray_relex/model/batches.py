@@ -1,5 +1,6 @@
 """Packed batches: sequences laid end to end, with no padding."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ class Batch:
     `sequence` [pairs] is each pair's row of `grid`, and `signatures` [pairs] numbers its entities' types.
     `grid` [sequences, longest] says which token belongs in each cell of a padded layout, and `slots`
     [tokens] is the inverse. `filled` marks the cells that are not padding, and is None if all are filled.
+    Sequences are in rising length, and `runs` has the count and the length of each group of equally long ones.
     """
 
     ids: torch.Tensor
@@ -26,12 +28,21 @@ class Batch:
     grid: torch.Tensor
     slots: torch.Tensor
     filled: torch.Tensor | None
+    runs: list[tuple[int, int]]
+
+    def spanned(self) -> torch.Tensor:
+        """The tokens that lie in or between some pair's entities. No head reads any other."""
+        ones = torch.ones(len(self.spans), dtype=torch.long, device=self.spans.device)
+        edges = ones.new_zeros(len(self.ids) + 1)
+        edges.index_add_(0, self.spans.amin(1), ones).index_add_(0, self.spans.amax(1), -ones)
+        return edges.cumsum(0).nonzero()[:, 0]
 
 
 def pack(tokenised: Tokenised, rows: np.ndarray, device: torch.device) -> Batch:
     used, local = np.unique(tokenised.sequence[rows], return_inverse=True)
-    sequences = [tokenised.sequences[index] for index in used]
-    lengths = np.array([len(sequence) for sequence in sequences])
+    lengths = np.array([len(tokenised.sequences[index]) for index in used])
+    order = lengths.argsort(kind="stable")
+    sequences, lengths, local = [tokenised.sequences[i] for i in used[order]], lengths[order], order.argsort()[local]
     starts = np.cumsum(lengths) - lengths
     columns = np.arange(lengths.max())
     filled = columns < lengths[:, None]
@@ -48,6 +59,7 @@ def pack(tokenised: Tokenised, rows: np.ndarray, device: torch.device) -> Batch:
         grid=tensor(starts[:, None] + columns * filled),
         slots=tensor(np.flatnonzero(filled)),
         filled=None if filled.all() else tensor(filled),
+        runs=[(count, length) for length, count in Counter(lengths.tolist()).items()],
     )
 
 

@@ -1,10 +1,17 @@
-"""The device and the precision to compute in."""
+"""The device, the precision to compute in, and the use of its cores."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import torch
 
 from ray_relex.settings import Precision
 
-BATCH_TOKENS = {"cpu": 1024, "cuda": 32768}
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+BATCH_TOKENS = {"cpu": 384, "cuda": 32768}
 
 
 def pick_device(gpu: bool | None = None) -> torch.device:
@@ -20,5 +27,30 @@ def uses_bf16(device: torch.device, precision: Precision) -> bool:
         return precision == "bf16"
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    features = torch.cpu.get_capabilities()
-    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+    return _cpu_has("avx512_bf16", "amx_bf16")
+
+
+def uses_int8(device: torch.device, precision: Precision) -> bool:
+    """Without VNNI, a CPU sums int8 products in 16 bits, which overflow."""
+    return precision == "auto" and device.type == "cpu" and _cpu_has("avx512_vnni", "avx_vnni", "amx_int8")
+
+
+def map_batches(work: Callable[[Item], Result], batches: Sequence[Item], device: torch.device) -> list[Result]:
+    """On a CPU each core takes whole batches, which keeps them in its cache and spares it waiting for the others."""
+    threads = torch.get_num_threads()
+    if device.type != "cpu" or not 1 < threads <= len(batches):
+        return list(map(work, batches))
+    try:
+        with ThreadPoolExecutor(threads, initializer=_use_one_core) as pool:
+            return list(pool.map(work, batches))
+    finally:
+        torch.set_num_threads(threads)  # The workers' number has become the default for new threads.
+
+
+def _use_one_core() -> None:
+    torch.get_num_threads()  # Torch sets a thread up at its first call, which would undo the next line.
+    torch.set_num_threads(1)
+
+
+def _cpu_has(*features: str) -> bool:
+    return any(map(torch.cpu.get_capabilities().get, features))

@@ -11,12 +11,12 @@ from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer
 
 from ray_relex.errors import InputError
-from ray_relex.model import tokens
+from ray_relex.model import int8, tokens
 from ray_relex.model.batches import Batch, by_length, pack
 from ray_relex.model.card import Card
 from ray_relex.model.cues import Cues
 from ray_relex.model.encoder import Encoder
-from ray_relex.model.hardware import BATCH_TOKENS, uses_bf16
+from ray_relex.model.hardware import BATCH_TOKENS, map_batches, uses_bf16, uses_int8
 from ray_relex.model.heads import MarkerHead, SpanHead
 from ray_relex.settings import Precision
 from ray_relex.storage import Location
@@ -39,6 +39,7 @@ class Network(torch.nn.Module):
             self.head = SpanHead(encoder.width, len(card.layers), classes, cues)
         self.device = torch.device("cpu")
         self.bf16 = False
+        self._ranges: int8.Ranges | None = None
 
     @classmethod
     def pretrained(cls, card: Card, tokenizer: Tokenizer) -> "Network":
@@ -58,6 +59,8 @@ class Network(torch.nn.Module):
                 tokenizer = tokens.PairTokenizer.load(Location.of(path), card)
                 network = cls(card, Encoder(path, card.layers), tokenizer)
                 network.head.load_state_dict(load_file(path / _HEAD_FILE))
+                if (path / int8.FILE_NAME).exists():
+                    network._ranges = int8.read(Location.of(path / int8.FILE_NAME))
         except (OSError, SafetensorError) as error:
             raise InputError(f"The model in {folder} is incomplete ({error}); copy it again") from None
         return network
@@ -75,9 +78,12 @@ class Network(torch.nn.Module):
         self.device, self.bf16 = device, uses_bf16(device, precision)
         return self.to(device)
 
-    def for_inference(self, device: torch.device, precision: Precision) -> "Network":
+    def for_inference(self, device: torch.device, precision: Precision, ranges: int8.Ranges | None = None) -> "Network":
         """Rounds the weights once rather than for every batch, so the result is not for saving."""
         self.place(device, precision).eval()
+        if (ranges := ranges or self._ranges) and uses_int8(device, precision):
+            self.encoder.round_to_int8(ranges)
+            self.bf16 = False
         for module in self.encoder.modules():
             if self.bf16 and isinstance(module, torch.nn.Linear):
                 module.bfloat16()
@@ -92,11 +98,14 @@ class Network(torch.nn.Module):
         """Logits, [pairs, classes]. The head always runs in fp32."""
         return self.head(self.pool(batch), batch)
 
-    @torch.inference_mode()
     def run(self, table: pa.Table, pooled: bool = False) -> np.ndarray:
         """Probabilities [rows, classes] in the table's order, or the head's input if `pooled`."""
         tokenised = self.tokenizer(table)
+
+        @torch.inference_mode()
+        def one(rows: np.ndarray) -> torch.Tensor:
+            batch = pack(tokenised, rows, self.device)
+            return self.pool(batch) if pooled else (self.card.sharpness * self(batch)).softmax(1)
+
         batches = list(by_length(tokenised, BATCH_TOKENS[self.device.type]))
-        packed = (pack(tokenised, rows, self.device) for rows in batches)
-        outputs = [self.pool(batch) if pooled else (self.card.sharpness * self(batch)).softmax(1) for batch in packed]
-        return torch.cat(outputs).cpu().numpy()[np.concatenate(batches).argsort()]
+        return torch.cat(map_batches(one, batches, self.device)).cpu().numpy()[np.concatenate(batches).argsort()]

@@ -12,13 +12,14 @@ from ray_relex.model.card import Card
 from ray_relex.workflows.flow import Flow
 from ray_relex.workflows.inputs import Inputs
 from ray_relex.workflows.stages import Stage
+from ray_relex.workflows.steps import Model
 
 
 @dataclass(frozen=True)
 class Outcome:
     """`results` is what a run's `metrics.json` holds."""
 
-    model: Stage
+    model: Model
     card: Card
     results: dict[str, Any]
 
@@ -36,7 +37,8 @@ class _Exam:
     shares: np.ndarray | None = None
 
 
-def learn(flow: Flow, judge_on_dev: bool = True) -> Outcome:
+def learn(flow: Flow, judge_on_dev: bool = True, delivers: bool = True) -> Outcome:
+    """A model that is only scored, and never `delivers`, is not tried in int8."""
     rounds, labels = flow.rounds(), flow.inputs.labels
     models = [flow.teacher, *(student for _, student in rounds)]
     chosen, evidence, exam = len(rounds), None, None
@@ -60,8 +62,10 @@ def learn(flow: Flow, judge_on_dev: bool = True) -> Outcome:
             sharpness[role] = fit_sharpness(logits_of(exam.probabilities[number]), exam.gold, exam.shares)
         if exam and exam.shares is not None:
             scores[role]["rehearsal"] = score(exam.gold, exam.probabilities[number].argmax(axis=1), labels)
-        scores[role] |= {name: flow.score(models[number], name, sharpness[role]) for name in flow.inputs.held_out}
+        for name in flow.inputs.held_out:
+            scores[role][name] = flow.score(models[number], name, sharpness[role], delivers and number == chosen)
     delivered = "student" if chosen else "teacher"
+    model = flow.as_delivered(models[chosen]) if delivers else Model.of(models[chosen])
     results = {
         "method": flow.settings.method,
         "delivered": delivered,
@@ -69,12 +73,13 @@ def learn(flow: Flow, judge_on_dev: bool = True) -> Outcome:
         "evidence": evidence and asdict(evidence) | {"chance": evidence.chance},
         **{name: scores[delivered][name] for name in flow.inputs.held_out},
         "scores": scores,
+        "int8": model.int8_check,
         "teacher": flow.teacher.summary.get("found"),
         "distant": flow.inputs.distant(),
         "rows": flow.inputs.sizes(),
         "rounds": [_describe(classified) for classified, _ in rounds],
     }
-    return Outcome(models[chosen], replace(flow.card(), sharpness=sharpness[delivered]), results)
+    return Outcome(model, replace(flow.card(), sharpness=sharpness[delivered]), results)
 
 
 def seed_folds(inputs: Inputs, count: int, seed: int) -> tuple[tuple[int, ...], ...]:

@@ -131,7 +131,7 @@ def _fill(benchmark: Benchmark, cells: dict[str, Settings], stages: Stages, trac
                 inputs = replace(inputs, held_out={"dev": inputs.held_out["dev"]})
             own = stages.at(stages.folder.parent / f"students-{settings.seed}")
             # The dev set is only scored: as in the paper's setting, no method may choose on it.
-            results = learn(Flow(blueprint, inputs, stages, own), judge_on_dev=False).results
+            results = learn(Flow(blueprint, inputs, stages, own), judge_on_dev=False, delivers=False).results
             child.log_params({**model_settings(settings), "data": {"benchmark": benchmark.name}})
             child.log_metrics(tracked_metrics(results))
             file.write_json({"benchmark": benchmark.name, "seed": settings.seed, "in_table": in_table, **results})

@@ -17,6 +17,7 @@ from ray_relex.storage import Location
 
 if TYPE_CHECKING:
     from ray_relex.reporting.tracking import Tracker
+    from ray_relex.workflows.steps import Model
 
 FORMAT_VERSION = 1
 STATE_FILE = "run.json"
@@ -58,14 +59,14 @@ class RunFolder:
                 "choose another --out, or pass --overwrite"
             )
 
-    def deliver(self, model: Location, model_card: Card, job: str) -> None:
+    def deliver(self, model: "Model", model_card: Card, job: str) -> None:
         """An earlier model stays until now. The card goes first and comes last, so no mixture ever loads."""
-        made = {"job": job, "stage": model.parent.name}
+        made = {"job": job, "stage": model.folder.parent.name}
         if made.items() <= self.state.items() and (self.model / card.FILE_NAME).exists():
             return
         (self.model / card.FILE_NAME).delete()
         self.remember(**made)
-        copy_model(model, model_card, self.model)
+        copy_model(model.folder, model_card, self.model, model.ranges)
 
     def tracking_uri(self, tracking: Tracking) -> str:
         uri = tracking.uri or os.environ.get("MLFLOW_TRACKING_URI")
@@ -81,9 +82,9 @@ class RunFolder:
         return Tracker.open(self.tracking_uri(tracking), tracking.experiment)
 
 
-def copy_model(model: Location, model_card: Card, target: Location) -> None:
+def copy_model(model: Location, model_card: Card, target: Location, ranges: Location | None = None) -> None:
     target.delete()
-    for file in model.children():
+    for file in [*model.children(), *filter(None, [ranges])]:
         if file.name != card.FILE_NAME:
             file.copy_to(target / file.name)
     model_card.write(target)

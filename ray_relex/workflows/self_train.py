@@ -11,7 +11,7 @@ from ray_relex.storage import digest
 from ray_relex.workflows.blueprint import Blueprint
 from ray_relex.workflows.configuration import model_settings, write_settings
 from ray_relex.workflows.display import Display
-from ray_relex.workflows.flow import MODEL, Flow
+from ray_relex.workflows.flow import Flow
 from ray_relex.workflows.learn import learn
 from ray_relex.workflows.run_folder import FORMAT_VERSION, RunFolder, open_run
 from ray_relex.workflows.sources import Sources
@@ -71,7 +71,7 @@ def train_and_deliver(
         {"search": search} if search else {}
     )
     with flow.own.display.task("Save the model and the report"):
-        run.deliver(outcome.model.folder / MODEL, outcome.card, job)
+        run.deliver(outcome.model, outcome.card, job)
         write_settings(settings, run.place / "config.yaml")
         (run.place / "metrics.json").write_json(results)
         (run.place / "report.html").write_text(render_report(run.place.name, results, model_settings(settings)))

@@ -42,6 +42,7 @@ class Encode:
     precision: Precision
     pooled: bool = False
     known: Known | None = None
+    ranges: Location | None = None
 
     @property
     def encodes(self) -> bool:
@@ -72,7 +73,7 @@ class Encode:
 
     @cached_property
     def _network(self) -> "Network":
-        return load_network(self.model, self.gpu, self.precision)
+        return load_network(self.model, self.gpu, self.precision, self.ranges)
 
 
 @dataclass(frozen=True)
@@ -101,11 +102,12 @@ class Classify:
         }
 
 
-def load_network(model: Location, gpu: bool | None, precision: Precision) -> "Network":
+def load_network(model: Location, gpu: bool | None, precision: Precision, ranges: Location | None = None) -> "Network":
+    from ray_relex.model import int8
     from ray_relex.model.hardware import pick_device
     from ray_relex.model.network import Network
 
-    return Network.load(model).for_inference(pick_device(gpu), precision)
+    return Network.load(model).for_inference(pick_device(gpu), precision, int8.read(ranges) if ranges else None)
 
 
 def read_arrays(folder: Location, corpus: Shards, rows: np.ndarray | None = None) -> np.ndarray:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ray_relex.reporting.tracking import Tracker
 
 # Raise this when a stage's result would change for the same inputs, so that older results are not reused.
-REVISION = 1
+REVISION = 2
 _DONE = "done.json"
 
 
@@ -72,7 +72,7 @@ class Stages:
         done = sum(sizes) - sum(sizes[shard] for shard in shards)
         advance(done, sum(sizes))
         summaries = {}
-        for shard, summary in self.engine.map(work, shards, small):
+        for shard, summary in self.engine.map(work, shards, sum(sizes) - done, small):
             summaries[shard] = summary
             done += sizes[shard]
             advance(done, sum(sizes))
