@@ -1,4 +1,4 @@
-"""Errors that the user can fix."""
+"""Errors that the user can act on."""
 
 from importlib.util import find_spec
 
@@ -9,6 +9,15 @@ class InputError(ValueError):
 
 class RowError(InputError):
     """A fault in one row. The reader that catches it adds the file and line."""
+
+
+class StoppedError(RuntimeError):
+    """A fault outside the program, such as a lost worker or server. What was finished is kept."""
+
+
+def last_line(error: BaseException) -> str:
+    """An error from another process ends with its cause, after a traceback."""
+    return (str(error).strip() or repr(error)).splitlines()[-1]
 
 
 def require_extra(module: str, extra: str) -> None:

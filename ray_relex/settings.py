@@ -17,6 +17,7 @@ MethodName = Literal[
 Precision = Literal["auto", "fp32", "bf16"]
 
 PAPER_ENCODER = "google-bert/bert-base-uncased"
+SMALL_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 PAPER_THRESHOLD = 0.95
 PAPER_MAX_CANDIDATES = 5
 
@@ -60,6 +61,18 @@ class StudentTraining(Training):
     linear_decay: bool = True
     frozen_share: float = bounded(0.5, ge=0, lt=1)
     negative_loss: bool = True
+
+
+@dataclass(frozen=True)
+class Distill(Training):
+    """A small encoder has far to go, and each step is cheap. Only its embeddings stay as they are."""
+
+    encoder: str = SMALL_ENCODER
+    pool_epochs: int = bounded(5, ge=1)
+    max_pool_steps: int | None = bounded(10_000, ge=1)
+    learning_rate: float = bounded(1.5e-4, gt=0, lt=1)
+    linear_decay: bool = True
+    frozen_share: float = bounded(0.01, ge=0, lt=1)
 
 
 @dataclass(frozen=True)
@@ -122,6 +135,7 @@ class Cluster(Section):
     gpu: bool | None = None
     workers: int | None = bounded(None, ge=1)
     actors: int | None = bounded(None, ge=1)
+    checkpoint_seconds: float = bounded(300.0, ge=0)
 
 
 @dataclass(frozen=True)
@@ -146,6 +160,7 @@ class Settings(Section):
     teacher: Teacher = Teacher()
     student: StudentTraining = StudentTraining()
     paper: PaperTraining = PaperTraining()
+    distill: Distill = Distill()
     corpus: Corpus = Corpus()
     distant: Distant = Distant()
     extract: Extract = Extract()

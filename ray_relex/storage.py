@@ -1,8 +1,10 @@
 """Files and folders on a local disk or at any URI that pyarrow opens."""
 
+import errno
 import hashlib
 import json
 import os
+import re
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -15,7 +17,9 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import fs
 
-from ray_relex.errors import InputError
+from ray_relex.errors import InputError, StoppedError
+
+_DRAFT = re.compile(r"\.[0-9a-f]{8}-(.+)")
 
 
 def digest(value: Any) -> str:
@@ -102,8 +106,20 @@ class Location:
             with self.filesystem.open_output_stream(draft.path) as stream:
                 yield stream
             self.filesystem.move(draft.path, self.path)
-        finally:
-            draft.delete()
+        except BaseException as error:
+            with suppress(OSError):
+                draft.delete()
+            if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+                raise StoppedError(f"The disk is full: there is no room for {self}") from None
+            raise
+
+    def drop_drafts(self) -> None:
+        """Delete what killed writers left: of this file, or of any under this folder."""
+        inside = self.is_folder()
+        selector = fs.FileSelector((self if inside else self.parent).path, allow_not_found=True, recursive=inside)
+        for info in self.filesystem.get_file_info(selector):
+            if (draft := _DRAFT.fullmatch(info.base_name)) and (inside or draft[1] == self.name):
+                self._at(info.path).delete()
 
     def sha256(self) -> str:
         with self.open() as stream:

@@ -159,12 +159,11 @@ def test_a_run_broken_in_a_fit_and_in_a_pass_over_the_corpus_ends_as_an_unbroken
         return calls
 
     train(tmp_path / "whole", dev=files["dev"])
-    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
     break_at(Network, "run", 4)
     steps = break_at(training, "_own_loss", 6)
     for _ in range(2):
         with pytest.raises(RuntimeError, match="broken"):
-            train(tmp_path / "broken", dev=files["dev"])
+            train(tmp_path / "broken", "--set", "cluster.checkpoint_seconds=0", dev=files["dev"])
     train(tmp_path / "broken", dev=files["dev"])
     ((whole, summary),), (resumed,) = (
         stages(tmp_path / "whole", "student").items(),

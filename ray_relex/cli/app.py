@@ -6,7 +6,7 @@ import sys
 import typer
 
 from ray_relex.cli import crowd, datasets, documents, experiments, inference, training
-from ray_relex.errors import InputError
+from ray_relex.errors import InputError, StoppedError
 
 app = typer.Typer(
     help="Relation extraction from about ten labelled sentences per relation.",
@@ -19,6 +19,7 @@ for command in (
     training.train,
     inference.predict,
     inference.evaluate,
+    training.distill,
     documents.extract,
     documents.pairs,
     documents.distant,
@@ -45,3 +46,6 @@ def main(arguments: list[str] | None = None) -> None:
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    except (StoppedError, OSError) as error:
+        print(f"Stopped: {error}\nMend the cause, then run the same command again to resume.", file=sys.stderr)
+        sys.exit(1)

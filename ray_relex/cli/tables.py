@@ -90,9 +90,11 @@ def print_run(finished: "Finished") -> None:
     if results["rows"].get("rejected"):
         print(f"Rejected:  {results['rows']['rejected']:,} rows, in {run.rejects}")
     print(f"Delivered: the {results['delivered']}: {results['reason']}")
+    if rates := results.get("pairs_a_second"):
+        print("Speed:     {student:,.0f} pairs a second, and its teacher {teacher:,.0f}".format(**rates))
     if (check := results["int8"]) and "agreement" in check:
         verdict = "used on CPUs" if check["used"] else "not used"
-        print(f"Int8:      {verdict}: it gave the same label to {check['agreement']:.1%} of {check['rows']:,} corpus rows")
+        print(f"Int8:      {verdict}: the same label for {check['agreement']:.1%} of {check['rows']:,} corpus rows")
     print(f"Model:     {run.model}")
     print(f"Report:    {run.place / 'report.html'}")
     print(f"MLflow:    {how_to_view(finished.tracking_uri)}")

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from ray_relex.cli import options as o
+from ray_relex.settings import SMALL_ENCODER
 
 
 def train(
@@ -48,6 +49,31 @@ def train(
     from ray_relex.workflows.self_train import self_train
 
     print_run(self_train(sources, settings, out, overwrite, Terminal()))
+
+
+def distill(
+    model: o.Model,
+    unlabeled: Annotated[str, Option(help="The corpus: a file, a folder or a URI.", metavar="FILE|DIR")],
+    out: o.RunOut,
+    test: o.Test = None,
+    encoder: Annotated[str | None, Option(help=f"By default, {SMALL_ENCODER}.", metavar="NAME|DIR")] = None,
+    seed: o.Seed = None,
+    workers: o.Workers = None,
+    tracking_uri: o.TrackingUri = None,
+    config: o.Config = None,
+    assignments: o.Set = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Teach a small, fast encoder a model's labels of a corpus."""
+    named = {"distill.encoder": encoder, "seed": seed, "workers": workers, "tracking_uri": tracking_uri}
+    settings = o.settings_from(config, assignments, None, **named)
+    from ray_relex.cli.tables import print_run
+    from ray_relex.cli.terminal import Terminal
+    from ray_relex.workflows import distill as workflow
+    from ray_relex.workflows.sources import Source
+
+    sources = {name: Source.of(place) for name, place in (("unlabeled", unlabeled), ("test", test)) if place}
+    print_run(workflow.distill(model, sources, settings, out, overwrite, Terminal()))
 
 
 def demo(

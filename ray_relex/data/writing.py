@@ -42,12 +42,9 @@ def rejects_beside(out: Location) -> Location:
     return out.parent / f"{out.name}.rejects.jsonl"
 
 
-def scratch_beside(out: Location) -> Location:
-    return out.parent / f".{out.name}.relex"
-
-
 def write_tables(tables: Iterable[pa.Table], out: Location) -> None:
     """The tables share one schema. An earlier output in the same place is replaced."""
+    out.drop_drafts()
     if ending(out) in _WRITERS and not out.is_folder():
         with out.create() as stream:
             _WRITERS[ending(out)](tables, stream)

@@ -6,14 +6,14 @@ from ray_relex.data.schema import to_json
 from ray_relex.demo.corpus import sample_corpus
 from ray_relex.distributed.connection import connect
 from ray_relex.distributed.job import lasting, vanishes_with_job
-from ray_relex.settings import Corpus, Settings
+from ray_relex.settings import SMALL_ENCODER, Corpus, Settings
 from ray_relex.storage import Location
 from ray_relex.workflows.display import Display
 from ray_relex.workflows.self_train import Finished, self_train
 from ray_relex.workflows.sources import Source, Sources
 
 # The sample is smaller than the corpus, as it would be with real data, so the actors have rows to encode.
-SETTINGS = Settings(encoder="sentence-transformers/all-MiniLM-L6-v2", corpus=Corpus(sample=600))
+SETTINGS = Settings(encoder=SMALL_ENCODER, corpus=Corpus(sample=600))
 
 
 def run_demo(out: str | None, settings: Settings, overwrite: bool, display: Display) -> Finished:

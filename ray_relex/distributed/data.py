@@ -10,9 +10,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import ray
+from ray.exceptions import RayError
 
 from ray_relex.distributed.engine import ShardWork, Summary
 from ray_relex.distributed.resources import Group
+from ray_relex.errors import StoppedError, last_line
 
 _ACTOR_START_SECONDS = 120
 
@@ -31,7 +33,7 @@ def map_on_actors(work: ShardWork, shards: Sequence[int], actors: Group, alone: 
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = False
     context.print_on_execution_start = False
-    logging.getLogger("ray.data").setLevel(logging.ERROR)
+    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
     free = ray.available_resources()
     # Where all actors can start now, none should find the work gone. Otherwise work begins with the first.
     ready = (
@@ -51,5 +53,8 @@ def map_on_actors(work: ShardWork, shards: Sequence[int], actors: Group, alone: 
         num_cpus=actors.cpus,
         num_gpus=actors.gpus,
     )
-    for row in dataset.iter_rows():
-        yield int(row["shard"]), json.loads(row["summary"])
+    try:
+        for row in dataset.iter_rows():
+            yield int(row["shard"]), json.loads(row["summary"])
+    except RayError as error:
+        raise StoppedError(f"An actor failed: {last_line(error)}") from None

@@ -45,6 +45,11 @@ class Engine:
     def fit(self, fit: Fit, scratch: Location, advance: Advance, small: bool) -> Summary:
         return fit(advance)
 
+    def check_reach(
+        self, written: Sequence[Location], read: Sequence[Location], server: tuple[str, int] | None = None
+    ) -> None:
+        """Refuse folders, or a server's host and port, that some node cannot reach."""
+
     def exclusive(self, name: str) -> AbstractContextManager[None]:
         """Keep other trials of a search from doing the named work at the same time."""
         return nullcontext()

@@ -1,7 +1,10 @@
 """What the connected Ray cluster has."""
 
+from typing import Any
+
 import ray
 from ray._private.state import state
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ray_relex.distributed.resources import Node
 
@@ -26,6 +29,12 @@ def possible_nodes() -> list[Node]:
 
 def on_loopback() -> bool:
     return all(node["NodeManagerAddress"].startswith("127.") for node in ray.nodes() if node["Alive"])
+
+
+def beside_driver() -> dict[str, Any]:
+    """Options for a helper actor that must outlive any other node."""
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    return {"num_cpus": 0, "scheduling_strategy": here}
 
 
 def _node(resources: dict[str, float]) -> Node:

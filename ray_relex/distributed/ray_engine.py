@@ -58,6 +58,14 @@ class RayEngine(Engine):
 
         return fit_on_workers(fit, workers, scratch, advance)
 
+    def check_reach(
+        self, written: Sequence[Location], read: Sequence[Location], server: tuple[str, int] | None = None
+    ) -> None:
+        if self._has_cluster and len(self.plan.nodes) > 1:
+            from ray_relex.distributed.reach import check_reach
+
+            check_reach(written, read, server, {"num_cpus": 1, "num_gpus": int(self.plan.gpu)})
+
     def exclusive(self, name: str) -> AbstractContextManager[None]:
         if self._fits_at_once == 1:
             return nullcontext()

@@ -13,42 +13,56 @@ from typing import Any
 
 import ray
 import torch
-from ray.train import FailureConfig, RunConfig, ScalingConfig
+from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedError
 from ray.train.backend import Backend
 from ray.train.torch import TorchConfig, TorchTrainer
 from ray.util.queue import Queue
 
 from ray_relex.distributed.engine import Advance, Fit, Summary
-from ray_relex.distributed.nodes import on_loopback
+from ray_relex.distributed.nodes import beside_driver, on_loopback
 from ray_relex.distributed.resources import Group
+from ray_relex.errors import StoppedError, last_line
 from ray_relex.storage import Location
+
+log = logging.getLogger(__name__)
 
 _RESTARTS = 2
 
 
 def fit_on_workers(fit: Fit, workers: Group, scratch: Location, advance: Advance) -> Summary:
-    """A restarted worker group goes on from the fit's own checkpoint."""
-    logging.getLogger("ray.train").setLevel(logging.ERROR)
+    """A restarted group goes on from the fit's own checkpoint, and with fewer workers if a node is gone."""
+    logging.getLogger("ray.train").setLevel(logging.CRITICAL)
     with _relayed(advance) as progress, tempfile.TemporaryDirectory() as meeting_place:
-        trainer: Any = TorchTrainer(
-            _work,  # type: ignore[arg-type]  # Ray's annotations are those of its first version of Train.
-            train_loop_config={"fit": fit, "progress": progress, "threads": workers.cpus},
-            torch_config=_LoopbackConfig(folder=meeting_place) if on_loopback() else None,
-            scaling_config=ScalingConfig(
-                num_workers=workers.size,
-                use_gpu=bool(workers.gpus),
-                resources_per_worker={"CPU": workers.cpus} | ({"GPU": workers.gpus} if workers.gpus else {}),
-            ),
-            # Ray Train would take a run of the same name for finished, whatever its settings.
-            run_config=RunConfig(
-                name=uuid.uuid4().hex,
-                storage_path=str(scratch),
-                failure_config=FailureConfig(max_failures=_RESTARTS),
-            ),
-        )
-        summary = trainer.fit().return_value
+
+        def attempt(size: int | tuple[int, int], restarts: int) -> Summary:
+            trainer: Any = TorchTrainer(
+                _work,  # type: ignore[arg-type]  # Ray's annotations are those of its first version of Train.
+                train_loop_config={"fit": fit, "progress": progress, "threads": workers.cpus},
+                torch_config=_LoopbackConfig(folder=meeting_place) if on_loopback() else None,
+                scaling_config=ScalingConfig(
+                    num_workers=size,
+                    use_gpu=bool(workers.gpus),
+                    resources_per_worker={"CPU": workers.cpus} | ({"GPU": workers.gpus} if workers.gpus else {}),
+                ),
+                # Ray Train would take a run of the same name for finished, whatever its settings.
+                run_config=RunConfig(
+                    name=uuid.uuid4().hex,
+                    storage_path=str(scratch),
+                    failure_config=FailureConfig(max_failures=restarts),
+                ),
+            )
+            return dict(trainer.fit().return_value)
+
+        try:
+            summary = attempt(workers.size, 0)
+        except TrainingFailedError as error:
+            log.warning(f"A training worker failed ({last_line(error)}); going on from the last checkpoint")
+            try:
+                summary = attempt((1, workers.size) if workers.size > 1 else 1, _RESTARTS)
+            except TrainingFailedError as again:
+                raise StoppedError(f"Training failed again and again: {last_line(again)}") from None
     scratch.delete()
-    return dict(summary)
+    return summary
 
 
 def _work(config: dict[str, Any]) -> Summary:
@@ -60,7 +74,7 @@ def _work(config: dict[str, Any]) -> Summary:
 @contextmanager
 def _relayed(advance: Advance) -> Iterator[Queue]:
     """A queue whose items reach `advance`; `ray.train.report` is too slow to call at every step."""
-    queue = Queue(actor_options={"num_cpus": 0})
+    queue = Queue(actor_options=beside_driver())
 
     def relay() -> None:
         while item := queue.get():

@@ -11,8 +11,10 @@ def save_checkpoint(
     file: Location, network: torch.nn.Module, optimizer: torch.optim.Optimizer, losses: list[float]
 ) -> None:
     weights = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
+    state = io.BytesIO()  # Torch would turn a full disk into an error that does not say so.
+    torch.save({"weights": weights, "optimizer": optimizer.state_dict(), "losses": losses}, state)
     with file.create() as stream:
-        torch.save({"weights": weights, "optimizer": optimizer.state_dict(), "losses": losses}, stream)
+        stream.write(state.getbuffer())
 
 
 def restore_checkpoint(file: Location, network: torch.nn.Module, optimizer: torch.optim.Optimizer) -> list[float]:

@@ -10,6 +10,7 @@ import torch
 from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
 
+from ray_relex.errors import InputError
 from ray_relex.learning.checkpoints import restore_checkpoint, save_checkpoint
 from ray_relex.learning.losses import draw_negatives, joint_loss
 from ray_relex.learning.schedule import Phase, Step, plan
@@ -17,8 +18,6 @@ from ray_relex.model.batches import pack
 from ray_relex.model.network import Network
 from ray_relex.settings import Training
 from ray_relex.storage import Location
-
-CHECKPOINT_SECONDS = 300.0
 
 
 def worker_rank() -> tuple[int, int]:
@@ -34,6 +33,7 @@ def train(
     checkpoint: Location,
     on_step: Callable[[int, int], None],
     until: float = 1.0,
+    checkpoint_seconds: float = math.inf,
 ) -> list[float]:
     """Train through the phases, or pause after the share `until` of their steps. Returns each step's loss.
 
@@ -66,10 +66,10 @@ def train(
             distributed.all_reduce(loss)
         losses.append(loss.item())
         if not math.isfinite(losses[-1]):
-            raise FloatingPointError(f"The loss is {losses[-1]} at step {len(losses)}; lower the learning rate")
+            raise InputError(f"The loss is {losses[-1]} at step {len(losses)}; lower the learning rate")
         if rank == 0:
             on_step(len(losses), total)
-            if time.monotonic() - saved > CHECKPOINT_SECONDS or (len(losses) == total and until < 1):
+            if time.monotonic() - saved > checkpoint_seconds or (len(losses) == total and until < 1):
                 save_checkpoint(checkpoint, network, optimizer, losses)
                 saved = time.monotonic()
     network.eval()

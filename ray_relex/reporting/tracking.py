@@ -1,16 +1,17 @@
-"""MLflow runs. Only the driver writes to them, so a cluster's workers need no access to the store."""
+"""MLflow runs. Only the driver writes to them."""
 
 import logging
 import os
 import re
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import wraps
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, ParamSpec
 
 # MLflow reads these as it is imported.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -18,14 +19,17 @@ os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # The default takes four minutes to give up.
 
 import mlflow
 from mlflow.entities import Metric, Param
 from mlflow.exceptions import MlflowException
 
-from ray_relex.errors import InputError
+from ray_relex.errors import InputError, StoppedError
 from ray_relex.reporting.trees import flatten
 from ray_relex.storage import Location
+
+Given = ParamSpec("Given")
 
 _KEY_TAG = "relex.key"
 _MODEL_NEEDS = ("torch", "transformers", "tokenizers", "safetensors", "pyarrow", "numpy")
@@ -37,8 +41,13 @@ def open_client(uri: str) -> mlflow.MlflowClient:
         client = mlflow.MlflowClient(uri)
         client.search_experiments(max_results=1)
     except MlflowException as error:
-        raise InputError(f"Cannot use the MLflow store ({error.message}); correct the tracking URI") from None
+        raise InputError(f"Cannot use the MLflow store ({_cause(error)}); correct the tracking URI") from None
     return client
+
+
+def _cause(error: MlflowException) -> str:
+    """The message quotes the URI, which may hold a password."""
+    return re.sub(r"//[^/ ]*@", "//", re.sub(r" with exception .*", "", str(error.message), flags=re.DOTALL))
 
 
 @contextmanager
@@ -52,14 +61,28 @@ def _current_store(uri: str) -> Iterator[None]:
         mlflow.set_tracking_uri(before)
 
 
+def _unless_lost(log: Callable[Concatenate["Tracker", Given], None]) -> Callable[Concatenate["Tracker", Given], None]:
+    @wraps(log)
+    def guarded(tracker: "Tracker", /, *arguments: Given.args, **named: Given.kwargs) -> None:
+        if not tracker.lost:
+            with tracker.noting_loss():
+                log(tracker, *arguments, **named)
+
+    return guarded
+
+
 @dataclass(frozen=True)
 class Tracker:
-    """An experiment, or a run in it. `finished` runs were completed earlier and need nothing logged again."""
+    """An experiment, or a run in it. `finished` runs were completed earlier and need nothing logged again.
+
+    Losing the store does not stop the work. `lost` gets the cause, which is raised when the outermost run ends.
+    """
 
     client: mlflow.MlflowClient
     experiment_id: str
     run_id: str = ""
     finished: bool = False
+    lost: list[str] = field(default_factory=list)
 
     @classmethod
     def open(cls, uri: str, experiment: str) -> "Tracker":
@@ -78,33 +101,49 @@ class Tracker:
     @contextmanager
     def run(self, name: str, key: str) -> Iterator["Tracker"]:
         """A child of this run. Work that is resumed under the same `key` goes on in the run that it began."""
+        child = self
+        with self.noting_loss():
+            child = self if self.lost else self._child(name, key)
+        try:
+            yield child
+        except BaseException as error:
+            child.end("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
+            raise
+        child.end("FINISHED")
+        if self.lost and not self.run_id:
+            raise StoppedError(f"The work is done and saved, but MLflow has not recorded all of it: {self.lost[0]}")
+
+    def _child(self, name: str, key: str) -> "Tracker":
         tags = {_KEY_TAG: key} | ({"mlflow.parentRunId": self.run_id} if self.run_id else {})
         query = " and ".join(f"tags.`{tag}` = '{value}'" for tag, value in tags.items())
         earlier = self.client.search_runs([self.experiment_id], query, max_results=1)
         info = (earlier[0] if earlier else self.client.create_run(self.experiment_id, None, tags, name)).info
-        child = Tracker(self.client, self.experiment_id, info.run_id, info.status == "FINISHED")
-        if child.finished:
-            yield child
-            return
-        self.client.update_run(child.run_id, status="RUNNING")
+        if info.status != "FINISHED":
+            self.client.update_run(info.run_id, status="RUNNING")
+        return replace(self, run_id=info.run_id, finished=info.status == "FINISHED")
+
+    @contextmanager
+    def noting_loss(self) -> Iterator[None]:
         try:
-            yield child
-        except BaseException as error:
-            self.client.set_terminated(child.run_id, "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
-            raise
-        if self.client.get_run(child.run_id).info.status == "RUNNING":
-            self.client.set_terminated(child.run_id)
+            yield
+        except MlflowException as error:
+            self.lost.append(_cause(error))
 
-    def fail(self) -> None:
-        self.client.set_terminated(self.run_id, "FAILED")
+    @_unless_lost
+    def end(self, status: str) -> None:
+        if not self.finished and self.client.get_run(self.run_id).info.status == "RUNNING":
+            self.client.set_terminated(self.run_id, status)
 
+    @_unless_lost
     def log_params(self, params: Mapping[str, Any]) -> None:
         self.client.log_batch(self.run_id, params=[Param(k, str(v)) for k, v in flatten(params).items()])
 
+    @_unless_lost
     def log_tags(self, tags: Mapping[str, str]) -> None:
         for name, value in tags.items():
             self.client.set_tag(self.run_id, name, value)
 
+    @_unless_lost
     def log_metrics(self, metrics: Mapping[str, Any]) -> None:
         """Every number in the tree. A list is a curve, with a point for each step."""
         now = int(time.time() * 1000)
@@ -117,11 +156,13 @@ class Tracker:
         if not self.finished:
             self.client.log_batch(self.run_id, metrics=points)
 
+    @_unless_lost
     def log_file(self, file: Location) -> None:
         with tempfile.TemporaryDirectory() as folder:
             file.copy_to(Location.of(folder) / file.name)
             self.client.log_artifact(self.run_id, str(Path(folder, file.name)))
 
+    @_unless_lost
     def log_model(self, model: Location) -> None:
         """As a pyfunc that brings this package's code with it. Logging it ends the run."""
         if self.finished:

@@ -99,7 +99,7 @@ def load_settings(file: str | None, changes: Mapping[str, Any], base: Settings |
 def model_settings(settings: Settings) -> dict[str, Any]:
     """Those that say what to learn, rather than where."""
     tree: dict[str, Any] = json.loads(json.dumps(asdict(settings)))
-    del tree["cluster"], tree["tracking"], tree["extract"], tree["crowd"]
+    del tree["cluster"], tree["tracking"], tree["extract"], tree["crowd"], tree["distill"]
     del tree["corpus"]["block_rows"], tree["corpus"]["max_bad_share"]
     return tree
 

@@ -28,6 +28,7 @@ from ray_relex.workflows.configuration import changed, dotted, read_yaml
 from ray_relex.workflows.display import Display
 from ray_relex.workflows.predict import label_shards, read_for_model
 from ray_relex.workflows.run_folder import RunFolder, copy_model
+from ray_relex.workflows.scratch import on_this_machine
 from ray_relex.workflows.self_train import Finished, self_train
 from ray_relex.workflows.shard_work import read_arrays
 from ray_relex.workflows.sources import Source, Sources
@@ -142,7 +143,7 @@ class _OneEach:
 def _assign(store: Store, stages: Stages, model: Location, rows: Shards, settings: Settings, turn: int) -> None:
     labels = store.facts.labels
     probabilities = np.zeros((len(rows), len(labels)), np.float32)
-    found = read_arrays(label_shards(stages, model, rows, settings).folder, rows)
+    found = read_arrays(label_shards(stages, model, rows, on_this_machine(settings)).folder, rows)
     probabilities[:, labels.numbers(Card.read(model).labels.names)] = found
     items.assign(store, probabilities, labels.negative, turn)
 

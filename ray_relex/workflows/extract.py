@@ -18,16 +18,17 @@ from ray_relex.data.formats import parquet
 from ray_relex.data.reading import read_table
 from ray_relex.data.schema import tables_of
 from ray_relex.data.shards import Shards, part, write_shards
-from ray_relex.data.writing import beside, check_output, scratch_beside, write_tables
-from ray_relex.distributed.engine import Advance, Engine, Summary, engine_for
+from ray_relex.data.writing import beside, check_output, write_tables
+from ray_relex.distributed.engine import Advance, Summary, engine_for
 from ray_relex.distributed.job import lasting
 from ray_relex.errors import InputError
-from ray_relex.model.card import Card
+from ray_relex.model.card import FILE_NAME, Card
 from ray_relex.model.signatures import Signature, typed_signatures
 from ray_relex.settings import Settings
 from ray_relex.storage import Location
 from ray_relex.workflows.display import Display
 from ray_relex.workflows.predict import model_files
+from ray_relex.workflows.scratch import scratch_stages
 from ray_relex.workflows.shard_work import load_network
 from ray_relex.workflows.sources import counted
 from ray_relex.workflows.stages import Stages
@@ -88,19 +89,19 @@ def extract(
     folder, target = Location.of(model), lasting(out)
     card = Card.read(folder)
     check_model(card.labels, settings.extract, allow_closed_set)
-    stages = _scratch(documents, display, target, beside(target, "mentions"))
+    _check_outputs(documents, target, beside(target, "mentions"))
     pairing = _pairing(documents, settings, card.signatures, card.labels.hold_direction)
-    files, counts = _read(stages, documents, pairing, folder, settings)
+    with scratch_stages(target, display) as stages:
+        files, counts = _read(stages, documents, pairing, folder, settings)
 
-    def facts() -> Iterator[pa.Table]:
-        mentions = (row for file in files for row in parquet.read_table(file).to_pylist())
-        for table in tables_of(merge(mentions, settings.extract), FACTS):
-            counts["facts"] += len(table)
-            yield table
+        def facts() -> Iterator[pa.Table]:
+            mentions = (row for file in files for row in parquet.read_table(file).to_pylist())
+            for table in tables_of(merge(mentions, settings.extract), FACTS):
+                counts["facts"] += len(table)
+                yield table
 
-    write_tables(map(parquet.read_table, files), beside(target, "mentions"))
-    write_tables(facts(), target)
-    stages.folder.delete()
+        write_tables(map(parquet.read_table, files), beside(target, "mentions"))
+        write_tables(facts(), target)
     return counts
 
 
@@ -111,19 +112,18 @@ def pairs(documents: Documents, labeled: str | None, out: str, settings: Setting
     if labeled:
         check_output(target, Location.of(labeled))
         signatures = typed_signatures([read_table(Location.of(labeled))])
-    stages = _scratch(documents, display, target)
-    files, counts = _read(stages, documents, _pairing(documents, settings, signatures), None, settings)
-    write_tables(map(parquet.read_table, files), target)
-    stages.folder.delete()
+    _check_outputs(documents, target)
+    pairing = _pairing(documents, settings, signatures)
+    with scratch_stages(target, display) as stages:
+        files, counts = _read(stages, documents, pairing, None, settings)
+        write_tables(map(parquet.read_table, files), target)
     return counts
 
 
-def _scratch(documents: Documents, display: Display, *outputs: Location) -> Stages:
-    """Shards wait in a hidden folder beside the output until it is written, so a broken run resumes."""
+def _check_outputs(documents: Documents, *outputs: Location) -> None:
     for output in outputs:
         for source in documents.places:
             check_output(output, source)
-    return Stages(scratch_beside(outputs[0]), Engine(), display)
 
 
 def _pairing(
@@ -144,6 +144,7 @@ def _read(
     with engine_for(len(sentences), settings.cluster) as engine:
 
         def work(folder: Location, advance: Advance) -> Summary:
+            engine.check_reach([folder], [model / FILE_NAME] if model else [])
             pending = sentences.unwritten(folder, "json")
             read = Read(sentences, pairing, model, settings, folder)
             replace(stages, engine=engine).map(read, sentences.sizes, pending, advance, small=not read.encodes)
@@ -170,9 +171,5 @@ def _sentences(stages: Stages, given: Documents, own_spans: bool, settings: Sett
         return manifest | {"counts": counts}
 
     key = [[(file.path, file.sha256()) for file in files], own_spans, asdict(settings.extract)]
-    try:
-        stage = stages.run("sentences", "Read the documents", [key, settings.corpus.block_rows], work)
-    except InputError:
-        stages.folder.delete()
-        raise
+    stage = stages.run("sentences", "Read the documents", [key, settings.corpus.block_rows], work)
     return Shards(stage.folder, stage.key, stage.summary)

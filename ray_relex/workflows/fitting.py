@@ -37,7 +37,8 @@ class FineTune:
         settings = self.settings
         network = Network.load(self.start).place(pick_device(settings.cluster.gpu), settings.precision)
         phases = self._phases(network)
-        losses = train(network, phases, self.training, settings.seed, checkpoint, advance, self.until)
+        every = settings.cluster.checkpoint_seconds
+        losses = train(network, phases, self.training, settings.seed, checkpoint, advance, self.until, every)
         rank, workers = worker_rank()
         if rank == 0:
             if self.pool and network.card.head == "spans" and not network.card.closed_set:

@@ -77,7 +77,7 @@ def learn(flow: Flow, judge_on_dev: bool = True, delivers: bool = True) -> Outco
         "teacher": flow.teacher.summary.get("found"),
         "distant": flow.inputs.distant(),
         "rows": flow.inputs.sizes(),
-        "rounds": [_describe(classified) for classified, _ in rounds],
+        "rounds": [describe_round(classified) for classified, _ in rounds],
     }
     return Outcome(model, replace(flow.card(), sharpness=sharpness[delivered]), results)
 
@@ -119,7 +119,7 @@ def _choose(exam: _Exam, inputs: Inputs) -> tuple[int, Evidence]:
     return best, weigh(0, best or -1)
 
 
-def _describe(classified: Stage) -> dict[str, Any]:
+def describe_round(classified: Stage) -> dict[str, Any]:
     summary = classified.summary
     return {
         **{name: summary["metrics"][name] for name in ("threshold", "max_candidates", "groups")},

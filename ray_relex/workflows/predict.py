@@ -7,43 +7,38 @@ from typing import Any
 from ray_relex.data.reading import Check
 from ray_relex.data.schema import IDENTIFIED_PAIR, LABEL_COLUMNS, Record
 from ray_relex.data.shards import Shards, part
-from ray_relex.data.writing import check_output, rejects_beside, scratch_beside, write_tables
+from ray_relex.data.writing import check_output, rejects_beside, write_tables
 from ray_relex.distributed.engine import Advance, Engine, Summary, engine_for
 from ray_relex.distributed.job import lasting
 from ray_relex.errors import RowError
 from ray_relex.learning.metrics import score_probabilities
 from ray_relex.learning.pair_metrics import score_pairs
 from ray_relex.model.candidates import with_predictions
-from ray_relex.model.card import Card
+from ray_relex.model.card import FILE_NAME, Card
 from ray_relex.model.tokens import PairTokenizer
 from ray_relex.settings import Settings
 from ray_relex.storage import Location
 from ray_relex.workflows.display import Display
+from ray_relex.workflows.scratch import on_this_machine, scratch_stages
 from ray_relex.workflows.shard_work import Encode, read_arrays
 from ray_relex.workflows.sources import Source, store
 from ray_relex.workflows.stages import Stage, Stages
 
 
 def predict(model: str, source: str, out: str, settings: Settings, display: Display | None = None) -> int:
-    """Shards wait in a hidden folder beside the output until it is written, so a broken run resumes."""
     folder, rows, target = Location.of(model), Source.of(source), lasting(out)
     card = Card.read(folder)
     check_output(target, rows.place)
-    stages = Stages(scratch_beside(target), Engine(), display or Display())
-    try:
+    with scratch_stages(target, display or Display()) as stages:
         corpus = read_for_model(stages, rows, folder, card, settings, [], rejects_beside(target))
-    except BaseException:
-        stages.folder.delete()
-        raise
-    labelled = label_shards(stages, folder, corpus, settings)
-    write_tables(
-        (
-            with_predictions(table, part(labelled.folder, index, "npy").read_array(), card)
-            for index, table in enumerate(corpus.tables())
-        ),
-        target,
-    )
-    stages.folder.delete()
+        labelled = label_shards(stages, folder, corpus, settings)
+        write_tables(
+            (
+                with_predictions(table, part(labelled.folder, index, "npy").read_array(), card)
+                for index, table in enumerate(corpus.tables())
+            ),
+            target,
+        )
     return len(corpus)
 
 
@@ -57,7 +52,7 @@ def evaluate(
         stages = Stages(Location.of(scratch), Engine(), display or Display())
         checks: list[Check] = [card.labels.check_given] if per_pair else [_by_sentence, card.labels.check]
         rows = read_for_model(stages, Source.of(source), folder, card, settings, checks, None)
-        probabilities = read_arrays(label_shards(stages, folder, rows, settings).folder, rows)
+        probabilities = read_arrays(label_shards(stages, folder, rows, on_this_machine(settings)).folder, rows)
         if per_pair:
             return score_pairs(rows.records([*IDENTIFIED_PAIR, *LABEL_COLUMNS]), probabilities, card.labels)
         return score_probabilities(card.labels.numbers(rows.column("relation")), probabilities, card.labels)
@@ -90,6 +85,7 @@ def label_shards(stages: Stages, model: Location, corpus: Shards, settings: Sett
     def work(folder: Location, advance: Advance) -> Summary:
         encode = Encode(model, corpus, folder, settings.cluster.gpu, settings.precision)
         with engine_for(len(corpus), settings.cluster) as engine:
+            engine.check_reach([folder], [model / FILE_NAME])
             replace(stages, engine=engine).map(encode, corpus.sizes, encode.pending(), advance, small=False)
         return {}
 

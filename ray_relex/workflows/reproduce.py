@@ -89,7 +89,7 @@ def reproduce(
     ):
         encoder = Blueprint.of(settings).pretrained.fingerprint
         job = digest([REVISION, model_settings(settings), encoder])
-        with run.tracker(settings.tracking).run(run.place.name, digest([job, str(run.place)])) as tracker:
+        with run.connect(settings.tracking, engine).run(run.place.name, digest([job, str(run.place)])) as tracker:
             tracker.log_params(model_settings(settings))
             run.remember(mlflow_run_id=tracker.run_id)
             folders = [run.place / "cells" / digest([job, key]) for key in keys]

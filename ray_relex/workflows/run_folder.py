@@ -1,15 +1,16 @@
 """The folder that a run writes to, and the rules that keep what is in it safe."""
 
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
-from filelock import FileLock, Timeout
-
+from ray_relex.distributed.engine import Engine
 from ray_relex.distributed.job import lasting
 from ray_relex.errors import InputError
+from ray_relex.lease import held
 from ray_relex.model import card
 from ray_relex.model.card import Card
 from ray_relex.settings import Tracking
@@ -76,10 +77,17 @@ class RunFolder:
             raise InputError(f"An MLflow store cannot be kept in {self.place}; pass --tracking-uri")
         return uri or f"sqlite:///{self.own_store}"
 
-    def tracker(self, tracking: Tracking) -> "Tracker":
+    def connect(self, tracking: Tracking, engine: Engine, read: Sequence[Location] = ()) -> "Tracker":
+        """The run's experiment. Refuses a folder, a store or places to `read` that some node cannot reach."""
         from ray_relex.reporting.tracking import Tracker
 
-        return Tracker.open(self.tracking_uri(tracking), tracking.experiment)
+        uri = self.tracking_uri(tracking)
+        address, written = urlsplit(uri), [self.place]
+        if address.scheme == "sqlite" and uri != f"sqlite:///{self.own_store}":
+            written.append(Location.of(uri.removeprefix("sqlite:///")).parent)
+        port = {"http": 80, "https": 443}.get(address.scheme)
+        engine.check_reach(written, read, (address.hostname or "", address.port or port) if port else None)
+        return Tracker.open(uri, tracking.experiment)
 
 
 def copy_model(model: Location, model_card: Card, target: Location, ranges: Location | None = None) -> None:
@@ -104,14 +112,6 @@ def open_run(out: str, inputs: list[Location]) -> Iterator[RunFolder]:
             raise InputError(
                 f"{run.place} is not a run's folder, and its {name} would be replaced; choose another --out"
             )
-    with ExitStack() as stack:
-        try:
-            run.place.make_folder()
-            if run.place.is_local:
-                stack.enter_context(FileLock((run.place / ".lock").path, blocking=False))
-        except Timeout:
-            raise InputError(f"Another run is writing to {run.place}; wait for it, or choose another --out") from None
-        except OSError as error:
-            raise InputError(f"Cannot write to {run.place} ({error}); choose another --out") from None
+    with held(run.place, run.place):
         run.remember()
         yield run

@@ -59,7 +59,7 @@ def search(
         key = digest([model_key(blueprint, sources), repr(space), plan.folds, plan.early_stop, bool(samples)])
         job = digest([key, samples])
         run.protect(job, overwrite)
-        tracking_uri = run.tracking_uri(settings.tracking)
+        experiment = run.connect(settings.tracking, engine)
         stages = Stages(run.place / "stages", engine, display or Display())
         inputs = blueprint.read(sources, stages, run.rejects)
         space = space or default_space(len(inputs.labels))
@@ -76,7 +76,6 @@ def search(
             shares=(_FIRST_CHECK, 1.0) if plan.early_stop else (1.0,),
             at_once=engine.plan.fits_at_once(),
         )
-        experiment = run.tracker(settings.tracking)
         with experiment.run(f"{run.place.name} search", digest([job, str(run.place)])) as tracker:
             tracker.log_params({**model_settings(settings), "space": space, "data": sources.fingerprints("test")})
             with stages.display.task("Search") as advance:
@@ -91,7 +90,7 @@ def search(
             tracker.log_metrics({"best": {"micro_f1": summary["score"], **summary["best"]}})
             for name in ("config.yaml", "report.html"):
                 tracker.log_file(run.place / name)
-    return Finished(run, results, tracking_uri)
+    return Finished(run, results, run.tracking_uri(settings.tracking))
 
 
 def _check_space(space: Space, blueprint: Blueprint, inputs: Inputs) -> None:
@@ -142,7 +141,7 @@ def _log(record: Record, tracker: Tracker) -> None:
         final = {"micro_f1": record["scores"][-1]} if record["status"] == "finished" else {}
         child.log_metrics({"micro_f1_at_check": record["scores"], **final})
         if record["status"] == "failed":
-            child.fail()
+            child.end("FAILED")
 
 
 def _best(records: list[Record]) -> Record | None:

@@ -12,9 +12,9 @@ from ray_relex.workflows.blueprint import Blueprint
 from ray_relex.workflows.configuration import model_settings, write_settings
 from ray_relex.workflows.display import Display
 from ray_relex.workflows.flow import Flow
-from ray_relex.workflows.learn import learn
+from ray_relex.workflows.learn import Outcome, learn
 from ray_relex.workflows.run_folder import FORMAT_VERSION, RunFolder, open_run
-from ray_relex.workflows.sources import Sources
+from ray_relex.workflows.sources import Source, Sources
 from ray_relex.workflows.stages import Stages
 
 _HEADLINES = ("micro_f1", "macro_f1", "precision", "recall", "semeval_f1", "calibration_error")
@@ -37,17 +37,15 @@ def self_train(
         blueprint = Blueprint.of(settings)
         key = model_key(blueprint, sources)
         run.protect(key, overwrite)
-        tracking_uri = run.tracking_uri(settings.tracking)
         with open_engine(settings.cluster) as engine:
+            experiment = run.connect(settings.tracking, engine)
             stages = Stages(run.place / "stages", engine, display or Display())
             inputs = blueprint.read(sources, stages, run.rejects)
-            with run.tracker(settings.tracking).run(
-                run.place.name, digest([key, fingerprints, str(run.place)])
-            ) as tracker:
+            with experiment.run(run.place.name, digest([key, fingerprints, str(run.place)])) as tracker:
                 stages = replace(stages, tracker=tracker)
                 results = train_and_deliver(Flow(blueprint, inputs, stages, stages), sources, run, key, tracker)
-            stages.drop_unused()
-    return Finished(run, results, tracking_uri)
+                stages.drop_unused()
+    return Finished(run, results, run.tracking_uri(settings.tracking))
 
 
 def model_key(blueprint: Blueprint, sources: Sources) -> str:
@@ -67,21 +65,27 @@ def train_and_deliver(
     settings = flow.settings
     tracker.log_params({**model_settings(settings), "data": sources.fingerprints()})
     outcome = learn(flow)
-    results: dict[str, Any] = {"format_version": FORMAT_VERSION, **outcome.results} | (
-        {"search": search} if search else {}
-    )
+    if search:
+        outcome = replace(outcome, results=outcome.results | {"search": search})
     with flow.own.display.task("Save the model and the report"):
-        run.deliver(outcome.model, outcome.card, job)
-        write_settings(settings, run.place / "config.yaml")
-        (run.place / "metrics.json").write_json(results)
-        (run.place / "report.html").write_text(render_report(run.place.name, results, model_settings(settings)))
-        tracker.log_metrics(tracked_metrics(results))
-        tracker.log_tags({"delivered": results["delivered"], "reason": results["reason"]})
-        for name in ("config.yaml", "metrics.json", "report.html"):
-            tracker.log_file(run.place / name)
-        tracker.log_model(run.model)
-        places = {name: list(map(str, source.places)) for name, source in sources.given.items()}
-        run.remember(mlflow_run_id=tracker.run_id, sources=places)
+        return deliver(run, outcome, settings, sources.given, job, tracker)
+
+
+def deliver(
+    run: RunFolder, outcome: Outcome, settings: Settings, sources: dict[str, Source], job: str, tracker: Tracker
+) -> dict[str, Any]:
+    results: dict[str, Any] = {"format_version": FORMAT_VERSION, **outcome.results}
+    run.deliver(outcome.model, outcome.card, job)
+    write_settings(settings, run.place / "config.yaml")
+    (run.place / "metrics.json").write_json(results)
+    (run.place / "report.html").write_text(render_report(run.place.name, results, model_settings(settings)))
+    places = {name: list(map(str, source.places)) for name, source in sources.items()}
+    run.remember(mlflow_run_id=tracker.run_id, sources=places)
+    tracker.log_metrics(tracked_metrics(results))
+    tracker.log_tags({"delivered": results["delivered"], "reason": results["reason"]})
+    for name in ("config.yaml", "metrics.json", "report.html"):
+        tracker.log_file(run.place / name)
+    tracker.log_model(run.model)
     return results
 
 

@@ -54,8 +54,10 @@ class Stages:
             with nullcontext() if (folder / _DONE).exists() else self.engine.exclusive(folder.name):
                 if not (folder / _DONE).exists():
                     started = time.monotonic()
+                    folder.drop_drafts()
                     with self.display.task(title) as advance:
                         summary = work(folder, advance)
+                    folder.drop_drafts()
                     summary.setdefault("metrics", {})["seconds"] = time.monotonic() - started
                     (folder / _DONE).write_json(summary)
                 elif first_use:

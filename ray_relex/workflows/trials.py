@@ -9,6 +9,7 @@ import numpy as np
 
 from ray_relex.distributed.ray_engine import RayEngine
 from ray_relex.distributed.space import Point
+from ray_relex.errors import last_line
 from ray_relex.learning.metrics import score
 from ray_relex.settings import Settings
 from ray_relex.storage import Location, digest
@@ -77,7 +78,7 @@ class Trials:
                 self.write(record)
                 yield record["scores"][-1]
         except Exception as error:
-            self.write(record | {"error": (str(error).strip() or repr(error)).splitlines()[-1]})
+            self.write(record | {"error": last_line(error)})
             raise
 
     def _flow(self, point: Point) -> Flow:
