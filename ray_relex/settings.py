@@ -41,6 +41,7 @@ class Training(Section):
     learning_rate: float = bounded(5e-5, gt=0, lt=1)
     linear_decay: bool = False
     frozen_share: float = bounded(0.0, ge=0, lt=1)
+    masked_share: float = bounded(0.0, ge=0, lt=1)
 
 
 @dataclass(frozen=True)
@@ -52,14 +53,15 @@ class PaperTraining(Training):
 
 @dataclass(frozen=True)
 class StudentTraining(Training):
-    """A student that starts as a copy of its teacher needs a shorter, gentler schedule."""
+    """A student that starts as a copy of its teacher needs a short schedule, and noise to learn anything new."""
 
     pool_epochs: int = bounded(1, ge=1)
     max_pool_steps: int | None = bounded(2000, ge=1)
     seed_epochs: int = bounded(1, ge=1)
-    learning_rate: float = bounded(3e-5, gt=0, lt=1)
+    learning_rate: float = bounded(6e-5, gt=0, lt=1)
     linear_decay: bool = True
     frozen_share: float = bounded(0.5, ge=0, lt=1)
+    masked_share: float = bounded(0.15, ge=0, lt=1)
     negative_loss: bool = True
 
 

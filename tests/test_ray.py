@@ -44,10 +44,11 @@ def test_a_private_ray_with_two_workers_learns_what_one_process_does(train, file
     config = (steady / "config.json").read_text()
     (steady / "config.json").write_text(config.replace('dropout_prob": 0.1', 'dropout_prob": 0.0'))
     settings = ["precision=fp32", "corpus.sample=100", "student.batch_size=59", "student.learning_rate=1e-3", "T=0.99"]
+    settings += ["student.masked_share=0"]
     options = ["--encoder", steady, "--dev", files["dev"], *(part for s in settings for part in ("--set", s))]
     train(tmp_path / "one", *options, test=None)
     inputs = ["--labeled", files["labeled"], "--unlabeled", files["unlabeled"], "--out", tmp_path / "two"]
-    status, output, addresses, homes = watched("train", *inputs, *options, "--workers", 2)
+    status, output, addresses, homes = watched("train", *inputs, *options, "--workers", 2, "--set", "cluster.actors=2")
 
     assert status == 0, output
     assert len(output.splitlines()) < 35, output

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from ray_relex.cli import crowd, datasets, documents, experiments, inference, training
+from ray_relex.cli import crowd, datasets, documents, experiments, inference, speed, training
 from ray_relex.errors import InputError, StoppedError
 
 app = typer.Typer(
@@ -28,6 +28,7 @@ for command in (
     experiments.tune,
     experiments.compare,
     experiments.reproduce,
+    speed.benchmark,
 ):
     app.command()(command)
 app.add_typer(crowd.app, name="crowd")

@@ -34,7 +34,7 @@ def fit_on_workers(fit: Fit, workers: Group, scratch: Location, advance: Advance
     logging.getLogger("ray.train").setLevel(logging.CRITICAL)
     with _relayed(advance) as progress, tempfile.TemporaryDirectory() as meeting_place:
 
-        def attempt(size: int | tuple[int, int], restarts: int) -> Summary:
+        def attempt(size: Any, restarts: int) -> Summary:
             trainer: Any = TorchTrainer(
                 _work,  # type: ignore[arg-type]  # Ray's annotations are those of its first version of Train.
                 train_loop_config={"fit": fit, "progress": progress, "threads": workers.cpus},

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -55,7 +56,8 @@ def train(
             optimizer.state.clear()
         decay = 1 - step.progress if training.linear_decay else 1
         optimizer.param_groups[0]["lr"] = training.learning_rate * decay
-        loss = _own_loss(module, network.device, step, np.random.default_rng([seed, len(losses), 1]))
+        random = np.random.default_rng([seed, len(losses), 1])
+        loss = _own_loss(module, network, step, training.masked_share, random)
         # DDP averages the workers' gradients; the batch's gradient is their sum.
         (loss * workers).backward()
         torch.nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
@@ -76,7 +78,9 @@ def train(
     return losses
 
 
-def _own_loss(module: torch.nn.Module, device: torch.device, step: Step, random: np.random.Generator) -> torch.Tensor:
+def _own_loss(
+    module: torch.nn.Module, network: Network, step: Step, masked_share: float, random: np.random.Generator
+) -> torch.Tensor:
     """This worker's part of the batch's mean loss."""
     rank, workers = worker_rank()
     targets = step.phase.targets
@@ -88,6 +92,10 @@ def _own_loss(module: torch.nn.Module, device: torch.device, step: Step, random:
         # A worker with no rows must still join the exchange of gradients.
         own, scale = np.array([0]), 0
     rows = step.rows[own]
-    logits = module(pack(step.phase.tokenised, rows, device))
+    batch, device = pack(step.phase.tokenised, rows, network.device), network.device
+    if masked_share:
+        chosen = torch.rand(len(batch.ids), device=device) < masked_share
+        batch = replace(batch, ids=network.tokenizer.masked(batch.ids, chosen))
+    logits = module(batch)
     given = (targets.weights[rows], targets.negative[rows], wrong[own])
     return joint_loss(logits, *(torch.from_numpy(array).to(device) for array in given)).sum() * scale

@@ -81,7 +81,11 @@ class Product:
 
     def __call__(self, states: torch.Tensor, activation: str = "none") -> torch.Tensor:
         # oneDNN is quick only on unsigned input, and torch casts to that faster in two steps than in one.
-        rounded = torch.addcmul(self._shift, states, self._scale).clamp_(0, 255).short().byte()
+        return self.of_rounded(
+            torch.addcmul(self._shift, states, self._scale).clamp_(0, 255).short().byte(), activation
+        )
+
+    def of_rounded(self, rounded: torch.Tensor, activation: str = "none") -> torch.Tensor:
         weights = self._weight, self._steps, self._zeros, self._bias
         output: torch.Tensor = torch.ops.onednn.qlinear_pointwise(
             rounded, 1.0, 0, *weights, 1.0, 0, torch.float32, activation, [], "none"

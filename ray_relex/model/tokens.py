@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 from unicodedata import normalize
 
 import numpy as np
@@ -15,6 +16,9 @@ from ray_relex.model.card import Card, HeadName
 from ray_relex.model.signatures import Signature, signature_numbers
 from ray_relex.model.windows import Span, shift, window
 from ray_relex.storage import Location
+
+if TYPE_CHECKING:
+    import torch
 
 FILE_NAME = "tokenizer.json"
 MARKERS = 4
@@ -60,6 +64,13 @@ class PairTokenizer:
     def load(cls, folder: Location, card: Card) -> "PairTokenizer":
         with (folder / FILE_NAME).open() as stream:
             return cls(Tokenizer.from_buffer(stream.read()), card.head, card.max_tokens, card.signatures)
+
+    def masked(self, ids: "torch.Tensor", chosen: "torch.Tensor") -> "torch.Tensor":
+        """With the encoder's mask token, if it has one, for those chosen that are text."""
+        mask = self.tokenizer.token_to_id("[MASK]") or self.tokenizer.token_to_id("<mask>")
+        for special in (*self._prefix, *self._suffix):
+            chosen = chosen & (ids != special)
+        return ids if mask is None else ids.masked_fill(chosen & (ids < self.first_marker), mask)
 
     def check(self, record: Record) -> None:
         """Raise `RowError` if the entities alone would not fit."""

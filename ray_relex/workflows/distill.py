@@ -90,6 +90,7 @@ def _learn(stages: Stages, blueprint: Blueprint, source: Model, corpus: Shards, 
             stage = steps.encode(stages, "predictions", f"Score the {role} on test", model, test, settings)
             gold = card.labels.numbers(test.column("relation"))
             scores[role]["test"] = score_probabilities(gold, read_arrays(stage.folder, test), card.labels)
+    sizes = {"unlabeled": len(corpus), "rejected": corpus.manifest["rejected"]}
     results = {
         "method": "distill",
         "delivered": "student",
@@ -100,8 +101,7 @@ def _learn(stages: Stages, blueprint: Blueprint, source: Model, corpus: Shards, 
         "pairs_a_second": _rates(stages, models, corpus, settings),
         "teacher": None,
         "distant": None,
-        "rows": {"unlabeled": len(corpus), "rejected": corpus.manifest["rejected"]}
-        | ({"test": len(test)} if test else {}),
+        "rows": sizes | ({"test": len(test)} if test else {}),
         "rounds": [describe_round(classified)],
     }
     delivered = replace(card, threshold=theirs.threshold, max_candidates=theirs.max_candidates)
