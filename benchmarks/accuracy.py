@@ -19,13 +19,25 @@ from ray_relex.reporting.spread import mean_and_spread
 from ray_relex.settings import Settings
 from ray_relex.storage import Location, digest
 from ray_relex.workflows.blueprint import Blueprint
-from ray_relex.workflows.configuration import load_settings, model_settings, parse_assignments
+from ray_relex.workflows.configuration import changed, load_settings, model_settings, parse_assignments
 from ray_relex.workflows.flow import Flow
 from ray_relex.workflows.learn import learn
 from ray_relex.workflows.sources import Source, Sources
 from ray_relex.workflows.stages import REVISION, Stages
 
 BENCHMARKS = ("SemEval-10", "SemEval-19", "FewRel-16", "ChemProt-5", "CoNLL04", "CoNLL04+100")
+COLUMNS = (
+    "Benchmark",
+    "Delivered",
+    "Seeds only",
+    "Teacher",
+    "Student",
+    "Without negative loss",
+    "Student delivered",
+    "Estimate",
+    "In its interval",
+    "Calibration error",
+)
 CLOSED = ("SemEval-10", "FewRel-16", "ChemProt-5")
 
 
@@ -47,7 +59,10 @@ def read_benchmark(name: str, data: Location) -> dict[str, pa.Table]:
     return {"train": train, "dev": dev[:1500] if name == "ChemProt-5" else dev, "test": test[:2000]}
 
 
-def run(name: str, data: Location, settings: Settings, scored: str, out: Location) -> dict:
+def run(name: str, data: Location, settings: Settings, scored: str, out: Location, ablate: bool = False) -> dict:
+    """A run's results, with the score of a teacher that learns the seeds alone. To `ablate`, only the student's."""
+    if ablate:
+        settings = changed(settings, {"student.negative_loss": False})
     file = out / "cells" / f"{name}-{scored}-{digest([REVISION, model_settings(settings)])}.json"
     if not file.exists():
         parts = read_benchmark(name, data)
@@ -60,15 +75,19 @@ def run(name: str, data: Location, settings: Settings, scored: str, out: Locatio
             write_tables([table], out / f"{part}.jsonl")
         sources = Sources(**{part: Source(out / f"{part}.jsonl") for part in tables})
         blueprint, stages = Blueprint.of(replace(settings, closed_set=name in CLOSED)), Stages(out / "stages", Engine())
-        inputs = blueprint.read(sources, stages, out / "rejects.jsonl")
-        file.write_json(learn(Flow(blueprint, inputs, stages, stages)).results)
+        flow = Flow(blueprint, blueprint.read(sources, stages, out / "rejects.jsonl"), stages, stages)
+        if ablate:
+            file.write_json(flow.score(flow.last_model(), "test"))
+        else:
+            alone = replace(flow, blueprint=Blueprint.of(changed(blueprint.settings, {"teacher.steps": 0})))
+            file.write_json(learn(flow).results | {"seeds_only": alone.score(alone.teacher, "test")})
         for stage in stages.folder.children():
             if stage.name.startswith(("encoder-", "teacher-", "student-")):
                 stage.delete()
     return file.read_json()
 
 
-def table_row(name: str, cells: list[dict]) -> list[str]:
+def table_row(name: str, cells: list[dict], ablated: list[dict]) -> list[str]:
     def column(scores: list[dict], key: str = "micro_f1") -> str:
         return mean_and_spread([score[key] for score in scores])
 
@@ -83,8 +102,10 @@ def table_row(name: str, cells: list[dict]) -> list[str]:
     return [
         name,
         column([cell["test"] for cell in cells]),
+        column([cell["seeds_only"] for cell in cells]),
         column(teachers),
         column(students),
+        column(ablated),
         f"{sum(cell['delivered'] == 'student' for cell in cells)} of {len(cells)}",
         column(estimates),
         f"{covered} of {len(cells)}",
@@ -97,22 +118,20 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="holds semeval/, fewrel/, chemprot/ and conll04/")
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--ablate", type=int, default=0, help="seeds to run without the negative loss too")
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=BENCHMARKS)
     parser.add_argument("--score", choices=("test", "dev"), default="test", help="make choices on dev")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
     options = parser.parse_args()
     settings = load_settings(None, parse_assignments(options.set))
-    print(
-        "| Benchmark | Delivered | Teacher | Student | Student delivered | Estimate | In its interval | Calibration |"
-    )
-    print("| --- " * 8 + "|")
+    data, out = Location.of(options.data), Location.of(options.out)
+    print(f"| {' | '.join(COLUMNS)} |\n" + "| --- " * len(COLUMNS) + "|")
     for name in options.only:
-        seeds = range(1, options.seeds + 1)
-        cells = [
-            run(name, Location.of(options.data), replace(settings, seed=s), options.score, Location.of(options.out))
-            for s in seeds
-        ]
-        print("| " + " | ".join(table_row(name, cells)) + " |", flush=True)
+        cells, ablated = (
+            [run(name, data, replace(settings, seed=s), options.score, out, ablate) for s in range(1, count + 1)]
+            for count, ablate in ((options.seeds, False), (options.ablate, True))
+        )
+        print("| " + " | ".join(table_row(name, cells, ablated)) + " |", flush=True)
 
 
 if __name__ == "__main__":

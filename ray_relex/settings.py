@@ -75,6 +75,7 @@ class Distill(Training):
     learning_rate: float = bounded(1.5e-4, gt=0, lt=1)
     linear_decay: bool = True
     frozen_share: float = bounded(0.01, ge=0, lt=1)
+    negative_loss: bool = False
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from ray_relex.model.candidates import AMBIGUOUS, CONFIDENT, classify
+from ray_relex.model.candidates import AMBIGUOUS, CONFIDENT, HARD, classify
 from ray_relex.model.card import HeadName
 from ray_relex.settings import PAPER_THRESHOLD, MethodName
 
@@ -15,15 +15,21 @@ _LEAST_CONFIDENT_SHARE = 0.1
 
 @dataclass(frozen=True)
 class Method:
-    """`target` is what an ambiguous row is labelled with (None drops it), and `negative` picks its loss."""
+    """`target` is what an ambiguous row is labelled with (None drops it), and `negative` picks its loss.
+
+    With `soft`, every row is labelled with the teacher's distribution, whatever its group.
+    """
 
     head: HeadName
     has_student: bool = True
     target: Literal["top", "distribution", "candidates"] | None = None
     negative: bool = False
+    soft: bool = False
 
     @property
     def groups(self) -> tuple[int, ...]:
+        if self.soft:
+            return CONFIDENT, AMBIGUOUS, HARD
         return (CONFIDENT, AMBIGUOUS) if self.target else (CONFIDENT,)
 
 
@@ -65,6 +71,8 @@ class Targets:
     @classmethod
     def of_teacher(cls, probabilities: np.ndarray, method: Method, threshold: float, max_candidates: int) -> "Targets":
         """Targets for rows that are in the method's groups."""
+        if method.soft:
+            return cls(probabilities, np.zeros(len(probabilities), dtype=bool))
         candidates, groups = classify(probabilities, threshold, max_candidates)
         ambiguous = groups == AMBIGUOUS
         weights = cls.of_labels(probabilities.argmax(axis=1), probabilities.shape[1]).weights

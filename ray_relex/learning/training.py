@@ -46,7 +46,8 @@ def train(
     weights = [weight for weight in network.parameters() if weight.requires_grad]
     optimizer = torch.optim.AdamW(weights, weight_decay=0.0, fused=True)
     losses = restore_checkpoint(checkpoint, network, optimizer)
-    module: torch.nn.Module = network.train()
+    # Masked tokens are the noise, and spare dropout's cost: on a CPU, a quarter of a step.
+    module: torch.nn.Module = network.train(not training.masked_share)
     if workers > 1:
         module = DistributedDataParallel(network, find_unused_parameters=not network.encoder.packs)
     total = math.ceil(until * sum(phase.steps(training.batch_size) for phase in phases))

@@ -30,7 +30,7 @@ def packed_attention(
     """
     count, longest = packed.grid.shape
     # On a CPU, attention's backward pass is far slower in bf16.
-    dtype = torch.float32 if module.training and query.is_cpu else value.dtype
+    dtype = torch.float32 if query.requires_grad and query.is_cpu else value.dtype
 
     def spread(states: torch.Tensor) -> torch.Tensor:
         states = states[0].transpose(0, 1).to(dtype)

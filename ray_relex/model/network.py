@@ -98,14 +98,18 @@ class Network(torch.nn.Module):
         """Logits, [pairs, classes]. The head always runs in fp32."""
         return self.head(self.pool(batch), batch)
 
-    def run(self, table: pa.Table, pooled: bool = False) -> np.ndarray:
-        """Probabilities [rows, classes] in the table's order, or the head's input if `pooled`."""
+    def run(self, table: pa.Table, pooled: bool = False, inputs: np.ndarray | None = None) -> np.ndarray:
+        """Probabilities [rows, classes] in the table's order, or the head's input if `pooled`.
+
+        Given the head's `inputs` from an earlier run, the encoder is spared.
+        """
         tokenised = self.tokenizer(table)
 
         @torch.inference_mode()
         def one(rows: np.ndarray) -> torch.Tensor:
             batch = pack(tokenised, rows, self.device)
-            return self.pool(batch) if pooled else (self.card.sharpness * self(batch)).softmax(1)
+            vectors = self.pool(batch) if inputs is None else torch.from_numpy(inputs[rows]).to(self.device)
+            return vectors if pooled else (self.card.sharpness * self.head(vectors, batch)).softmax(1)
 
         batches = list(by_length(tokenised, BATCH_TOKENS[self.device.type]))
         return torch.cat(map_batches(one, batches, self.device)).cpu().numpy()[np.concatenate(batches).argsort()]

@@ -11,6 +11,7 @@ from ray_relex.data.shards import Shards
 from ray_relex.distributed.engine import Advance, Summary, open_engine
 from ray_relex.errors import InputError
 from ray_relex.learning.imitation import imitate
+from ray_relex.learning.methods import METHODS, Method
 from ray_relex.learning.metrics import score_probabilities
 from ray_relex.model.card import Card
 from ray_relex.model.heads import SpanHead
@@ -80,7 +81,8 @@ def _learn(stages: Stages, blueprint: Blueprint, source: Model, corpus: Shards, 
     labelled = steps.encode(stages, "label", "Label the corpus", source, corpus, settings)
     classified = steps.classify(stages, "Classify the corpus", corpus, labelled, theirs)
     start = _imitation(stages, blueprint, card, source, corpus, labelled)
-    pool = Pool.of(classified, blueprint.method, settings.corpus.max_student_rows)
+    method = METHODS["auto"] if settings.distill.negative_loss else Method("spans", soft=True)
+    pool = Pool.of(classified, method, settings.corpus.max_student_rows)
     fit = FineTune(start.folder, pool, None, settings.distill, settings)
     trained = steps.fine_tune(stages, "student", "Train the student", fit, start.key, small=False)
     models = {"teacher": source, "student": steps.in_int8(stages, "student", Model.of(trained), corpus, settings)}

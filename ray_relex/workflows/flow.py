@@ -31,6 +31,7 @@ from ray_relex.workflows.steps import MODEL, Model
 
 _SAMPLE_PROBABILITIES = "sample.npy"
 _SEED_LABELS = "seeds.npy"
+_REHEARSAL_STEPS = 50
 _INT8_PAYS_FROM_ROWS = 5000
 
 
@@ -39,7 +40,7 @@ class Flow:
     """What the first teacher makes goes to `shared`, for other trials and methods to reuse; the rest to `own`.
 
     No model learns from the seeds that are `held_out`. With `sample_only`, the teacher's sample stands in for
-    the corpus. `prefix` starts each stage's title.
+    the corpus, and students take few steps. `prefix` starts each stage's title.
     """
 
     blueprint: Blueprint
@@ -78,7 +79,11 @@ class Flow:
     def probabilities(self, stage: Stage, rows: Shards, name: str, as_delivered: bool = False) -> np.ndarray:
         title = f"{self.prefix}Score the {self._role(stage)} on {name}"
         model = self.as_delivered(stage) if as_delivered else Model.of(stage)
-        return read_arrays(steps.encode(self._of(stage), "predictions", title, model, rows, self.settings).folder, rows)
+        is_frozen = stage == self.teacher and self.blueprint.method.head == "spans" and not model.ranges
+        # Every closed-form teacher reads the same features. Those of a large set would take too much room.
+        features = self._features(rows, name).folder if is_frozen and len(rows) <= self.settings.corpus.sample else None
+        scored = steps.encode(self._of(stage), "predictions", title, model, rows, self.settings, features=features)
+        return read_arrays(scored.folder, rows)
 
     def score(self, model: Stage, name: str, sharpness: float = 1.0, as_delivered: bool = False) -> dict[str, Any]:
         """On the dev or the test set."""
@@ -125,13 +130,13 @@ class Flow:
         assert self.inputs.corpus
         return steps.sample(self.shared, self.inputs.corpus, self.settings)
 
+    def _features(self, rows: Shards, name: str) -> Stage:
+        title = f"{self.prefix}Encode the {name}" + " set" * (name in self.inputs.held_out)
+        return steps.features(self.shared, title, self.blueprint, self._untrained, rows)
+
     def _frozen_teacher(self) -> Stage:
         parts = {"seeds": self.inputs.seeds} | ({"sample": self._sample[0]} if self.inputs.corpus else {})
-        pooled = {
-            name: steps.features(self.shared, f"{self.prefix}Encode the {name}", self.blueprint, self._untrained, rows)
-            for name, rows in parts.items()
-        }
-
+        pooled = {name: self._features(rows, name) for name, rows in parts.items()}
         settings, inputs = self.settings, self.inputs
         share = inputs.sampled_share if settings.no_relation_share is None else settings.no_relation_share
 
@@ -178,6 +183,10 @@ class Flow:
         start, training = (
             (Model.of(teacher), settings.student) if method.head == "spans" else (self._untrained, settings.paper)
         )
+        if self.sample_only:
+            training = replace(
+                training, max_pool_steps=min(_REHEARSAL_STEPS, training.max_pool_steps or _REHEARSAL_STEPS)
+            )
         return self._fine_tune(self.own, "student", f"Train the student{suffix}", start, training, pool, until)
 
     def _seed_targets(self) -> Targets:

@@ -33,7 +33,10 @@ class Known:
 
 @dataclass(frozen=True)
 class Encode:
-    """Writes each shard's probabilities, or the head's input if `pooled`, as an array."""
+    """Writes each shard's probabilities, or the head's input if `pooled`, as an array.
+
+    `features` is a folder of such inputs, from a model with the same encoder.
+    """
 
     model: Location
     corpus: Shards
@@ -43,6 +46,7 @@ class Encode:
     pooled: bool = False
     known: Known | None = None
     ranges: Location | None = None
+    features: Location | None = None
 
     @property
     def encodes(self) -> bool:
@@ -61,7 +65,8 @@ class Encode:
             missing[at[here]] = False
             pieces.append(self._known_values[here])
         if missing.any():
-            pieces.append(self._network.run(table.filter(missing), self.pooled))
+            inputs = part(self.features, shard, "npy").read_array() if self.features else None
+            pieces.append(self._network.run(table.filter(missing), self.pooled, inputs))
         order = np.argsort(missing, kind="stable").argsort()
         part(self.out, shard, "npy").write_array(np.concatenate(pieces)[order])
         return {"encoded": int(missing.sum())}

@@ -74,13 +74,20 @@ def features(stages: Stages, title: str, blueprint: Blueprint, model: Model, row
 
 
 def encode(
-    stages: Stages, kind: str, title: str, model: Model, rows: Shards, settings: Settings, known: Known | None = None
+    stages: Stages,
+    kind: str,
+    title: str,
+    model: Model,
+    rows: Shards,
+    settings: Settings,
+    known: Known | None = None,
+    features: Location | None = None,
 ) -> Stage:
     """`kind` is `features` or `predictions` for a bounded set of rows, and `label` for a whole corpus."""
 
     def work(folder: Location, advance: Advance) -> Summary:
         gpu, pooled = settings.cluster.gpu, kind == "features"
-        task = Encode(model.folder, rows, folder, gpu, settings.precision, pooled, known, model.ranges)
+        task = Encode(model.folder, rows, folder, gpu, settings.precision, pooled, known, model.ranges, features)
         done = stages.map(task, rows.sizes, task.pending(), advance, small=kind != "label")
         encoded, processes = sum(shard["encoded"] for shard in done), {shard["process"] for shard in done}
         return {"metrics": {"rows": len(rows), "encoded": encoded, "actors": len(processes)}}
