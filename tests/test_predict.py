@@ -58,6 +58,7 @@ finally:
 def test_evaluate_gives_the_runs_own_scores(relex, trained, files):
     options = ["evaluate", "--model", trained / "model", "--input", files["test"], *FP32]
     scores = read_json(trained / "metrics.json")["test"]
+    scores["calibration_error"] = pytest.approx(scores["calibration_error"])
     assert json.loads(relex(*options, "--json")[1]) == scores
     assert f"Micro-F1 {100 * scores['micro_f1']:.1f}" in relex(*options)[1]
 

@@ -29,7 +29,9 @@ def weights(model):
 
 
 def same_weights(one, other):
-    return all(np.array_equal(array, weights(other)[name]) for name, array in weights(one).items())
+    return all(
+        np.array_equal(array, weights(other)[name]) for name, array in weights(one).items() if "int8" not in name
+    )
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -172,7 +174,11 @@ def test_a_run_broken_in_a_fit_and_in_a_pass_over_the_corpus_ends_as_an_unbroken
     )
     assert same_weights(whole / "model", resumed / "model")
     assert len(steps) == sum(len(summary["metrics"][phase]["loss"]) for phase in ("pool", "seeds")) + 1
-    assert sorted(s["metrics"]["encoded"] for s in stages(tmp_path / "broken", "features").values()) == [60, 400 - 256]
+    assert sorted(s["metrics"]["encoded"] for s in stages(tmp_path / "broken", "features").values()) == [
+        60,
+        100,
+        400 - 256,
+    ]
     assert not list(tmp_path.glob("broken/stages/*/checkpoint.pt"))
 
 

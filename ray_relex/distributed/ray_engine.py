@@ -10,6 +10,8 @@ from ray_relex.distributed.resources import Plan
 from ray_relex.settings import Cluster
 from ray_relex.storage import Location
 
+_ENCODED_BY_DRIVER = 500
+
 
 class RayEngine(Engine):
     """`fits_at_once` is the number of engines, one a trial, that share the cluster in a search."""
@@ -38,7 +40,13 @@ class RayEngine(Engine):
         self._use_all_cores()
 
     def map(self, work: ShardWork, shards: Sequence[int], rows: int, small: bool) -> Iterator[tuple[int, Summary]]:
-        brief = rows < RAY_FROM_ROWS and not (self._has_cluster or self._cluster.actors)
+        # New actors take ten seconds or more to start, which the driver can spend on the work itself.
+        if not self._has_cluster:
+            brief = rows < RAY_FROM_ROWS and not self._cluster.actors
+        elif work.encodes:
+            brief = small and rows < _ENCODED_BY_DRIVER and not self.plan.gpu
+        else:
+            brief = small and rows < RAY_FROM_ROWS
         if not shards or brief or (small and self._can_work_here()):
             return super().map(work, shards, rows, small)
         actors = self.plan.actors(len(shards), work.encodes)

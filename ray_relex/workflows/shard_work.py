@@ -50,7 +50,7 @@ class Encode:
 
     @property
     def encodes(self) -> bool:
-        return self.known is None or len(self.known.rows) < len(self.corpus)
+        return self.features is None and (self.known is None or len(self.known.rows) < len(self.corpus))
 
     def pending(self) -> list[int]:
         return self.corpus.unwritten(self.out, "npy")
@@ -78,7 +78,7 @@ class Encode:
 
     @cached_property
     def _network(self) -> "Network":
-        return load_network(self.model, self.gpu, self.precision, self.ranges)
+        return load_network(self.model, self.encodes and self.gpu, self.precision, self.ranges)
 
 
 @dataclass(frozen=True)
