@@ -2,13 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test test-slow lint install
 
 demo: install
 	$(BIN)/relex demo
 
 test: install
 	$(BIN)/pytest
+
+test-slow: install
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev,hosts]"
+	$(BIN)/pytest -m slow
 
 lint: install
 	$(BIN)/ruff check .

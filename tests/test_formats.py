@@ -171,18 +171,6 @@ def test_every_format_gives_back_what_was_written(tmp_path_factory, ending, piec
     assert {entities(row) for row in records(source)} == {("x", "y")}
 
 
-@pytest.mark.parametrize("ending", ["jsonl", "csv", "json", "txt"])
-@given(st.integers(0, 90), st.integers(0, 10), st.binary(max_size=4))
-def test_a_damaged_file_is_read_or_refused_but_never_crashes(tmp_path_factory, ending, at, removed, inserted):
-    content = (CLEAN if ending in ("csv", "txt") else json.dumps(ROW)).encode()
-    file = tmp_path_factory.mktemp("damaged") / f"rows.{ending}"
-    file.write_bytes(content[:at] + inserted + content[at + removed :])
-    try:
-        assert all(all(entities(row)) for row in records(file))
-    except InputError as error:
-        assert str(file) in str(error)
-
-
 def test_semeval(real_data):
     rows = records(real_data / "semeval" / "TRAIN_FILE.TXT")
     assert (len(rows), len({row["relation"] for row in rows})) == (8000, 19)

@@ -23,6 +23,7 @@ from ray_relex.settings import Extract
 from ray_relex.storage import Location
 
 MAX_DOCUMENT_CHARACTERS = 100_000_000
+MAX_OWN_ENTITIES = 1000
 SENTENCES = pa.schema(
     {"doc_id": pa.string(), "sentence_start": pa.int64(), "text": pa.string(), "entities": pa.list_(MENTION)}
 )
@@ -65,6 +66,11 @@ def sentences_of(document: Document, settings: Extract) -> Iterator[Record]:
     starts = [entity.start for entity in entities]
     for start, end in sentence_spans(document.text, settings.language, settings.lines, (e[:2] for e in entities)):
         inside = entities[bisect_right(starts, start - 1) : bisect_right(starts, end - 1)]
+        if len(inside) > MAX_OWN_ENTITIES:
+            raise InputError(
+                f"{document.id or 'The text'}: the sentence at character {start} has {len(inside):,} entities and the "
+                f"limit is {MAX_OWN_ENTITIES:,}; list fewer"
+            )
         yield {
             "doc_id": document.id,
             "sentence_start": start,

@@ -17,6 +17,7 @@ from ray_relex.storage import Location
 
 log = logging.getLogger(__name__)
 
+MAX_ROW_CHARACTERS = 10_000_000
 _ENDING = re.compile(r"\.(parquet|pq|jsonl|ndjson|json|csv|tsv|txt|ann)(\.(gz|bz2|zst|lz4))?$", re.IGNORECASE)
 
 
@@ -61,7 +62,7 @@ def read_rows(file: Location, types: dict[str, pa.DataType]) -> Iterator[Raw | R
             lines, text = read_text(file).split("\n"), read_text(_text_of(file))
             yield from placed("the annotations", file.name, brat.to_rows(lines, text, file.name[:-4]))
         else:
-            with _peeked(file) as (first, rest):
+            with _peeked(file, MAX_ROW_CHARACTERS) as (first, rest):
                 if semeval.SENTENCE.fullmatch(first):
                     yield from semeval.read(rest)
                 elif gids.ROW.fullmatch(first):
@@ -78,7 +79,8 @@ def read_plain_rows(file: Location, columns: Columns) -> Iterator[Raw]:
         if ending(file) in ("parquet", "pq"):
             yield from parquet.read(file, {})
         else:
-            with _peeked(file) as (first, rest):
+            # Escapes make a line longer than its cell.
+            with _peeked(file, max(MAX_ROW_CHARACTERS, 2 * columns.longest_cell)) as (first, rest):
                 if first:
                     yield from _json_rows(file, first, rest) or delimited.read(rest, columns)
 
@@ -112,18 +114,28 @@ def _named(file: Location) -> Iterator[None]:
 
 
 @contextmanager
-def _peeked(file: Location) -> Iterator[tuple[str, Iterator[str]]]:
+def _peeked(file: Location, longest: int) -> Iterator[tuple[str, Iterator[str]]]:
     """The first line that is not blank, if there is one, and all the lines."""
     with _open(file) as text:
-        top = []
-        for line in text:
+        lines, top = _lines(text, longest, ending(file) == "json"), []
+        for line in lines:
             top.append(line)
             if line.strip():
                 break
         first = top[-1].strip() if top else ""
         if "\0" in first:
             raise InputError(f"line {len(top)} is not UTF-8 text; save the file as CSV or JSON, in UTF-8")
-        yield first, chain(top, text)
+        yield first, chain(top, lines)
+
+
+def _lines(text: io.TextIOWrapper, longest: int, is_json: bool) -> Iterator[str]:
+    """An overlong line is refused before it is all in memory. A JSON document may be one line of any length."""
+    for number, line in enumerate(iter(lambda: text.readline(longest + 1), ""), 1):
+        if len(line) > longest:
+            if not (is_json or line.lstrip().startswith("[")):
+                raise InputError(f"line {number} is over {longest:,} characters long; write one short row a line")
+            line += "" if line.endswith(("\n", "\r")) else text.readline()
+        yield line
 
 
 def _json_rows(file: Location, first: str, lines: Iterator[str]) -> Iterator[Raw] | None:

@@ -11,6 +11,8 @@ import numpy as np
 from ray_relex.data.schema import Record
 from ray_relex.errors import InputError, RowError
 
+MAX_LABELS = 1000
+MAX_LABEL_CHARACTERS = 200
 DIRECTION = re.compile(r"\((e1,e2|e2,e1)\)$")
 
 
@@ -105,6 +107,10 @@ class OneSpelling:
         if self._needs == "label" or (self._needs and not labels):
             label_of(record)
         for label in labels:
+            if len(label) > MAX_LABEL_CHARACTERS:
+                raise RowError(f"a label is over {MAX_LABEL_CHARACTERS} characters long; check the column relation")
+            if len(self._spellings) == MAX_LABELS and _folded(label) not in self._spellings:
+                raise RowError(f"{label!r} is one more than the limit of {MAX_LABELS:,} labels; merge or drop some")
             earlier = self._spellings.setdefault(_folded(label), label)
             if earlier != label and not is_no_relation(label, self._no_relation):
                 raise RowError(f"the label {label!r} is spelled {earlier!r} in an earlier row; use one spelling")

@@ -6,11 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import permutations
 from typing import Any, NamedTuple
 
-from ray_relex.data.formats.raw import Remark
+from ray_relex.data.formats.raw import Remark, check_crowding
 from ray_relex.data.sentences import Span, sentence_spans, trimmed
 from ray_relex.errors import RowError
-
-MAX_SENTENCE_ENTITIES = 100
 
 
 class Entity(NamedTuple):
@@ -53,8 +51,7 @@ def pairs_of(
     members = defaultdict(list)
     for span in sorted(types):
         members[number[span]].append(span)
-    if (most := max(map(len, members.values()), default=0)) > MAX_SENTENCE_ENTITIES:
-        raise RowError(f"a sentence has {most} entities and the limit is {MAX_SENTENCE_ENTITIES}; split it")
+    check_crowding(most := max(map(len, members.values()), default=0))
     across = [pair for pair in labels if number[pair[0]] != number[pair[1]]]
     yield from (Remark("relations across sentences get those sentences as their text") for _ in across)
     if most < 2 and not across:

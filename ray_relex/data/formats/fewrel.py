@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import product
 from typing import Any
 
-from ray_relex.data.formats.raw import join_tokens, others
+from ray_relex.data.formats.raw import check_crowding, join_tokens, others
 
 
 def is_document(document: Any) -> bool:
@@ -29,6 +29,7 @@ def matches(row: Mapping[str, Any]) -> bool:
 def to_native(row: Mapping[str, Any]) -> dict[str, Any]:
     """Of several mentions, takes the two that lie closest together without overlapping."""
     (_, head_id, heads), (_, tail_id, tails) = row["h"], row["t"]
+    check_crowding(len(heads) + len(tails))
     head, tail = min(
         product(heads, tails),
         key=lambda pair: (bool(set(pair[0]) & set(pair[1])), abs(pair[0][0] - pair[1][0])),

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import product
 
-from ray_relex.data.formats.raw import Raw
+from ray_relex.data.formats.raw import Raw, check_crowding
+from ray_relex.errors import RowError
 
 ROW = re.compile(r"(/m/\w+)\t(/m/\w+)\t([^\t]+)\t([^\t]+)\t([^\t]+)\t(.*)")
 
@@ -25,7 +26,12 @@ def _row(place: str, line: str, head_id: str, tail_id: str, head: str, tail: str
         found = [match.span() for match in re.finditer(rf"(?<!\w){re.escape(name)}(?!\w)", text)]
         return found or [match.span() for match in re.finditer(re.escape(name), text)]
 
-    pairs = [(one, other) for one, other in product(mentions(head), mentions(tail)) if one != other]
+    heads, tails = mentions(head), mentions(tail)
+    try:
+        check_crowding(len(heads) + len(tails))
+    except RowError as error:
+        return Raw(place, line, str(error))
+    pairs = [(one, other) for one, other in product(heads, tails) if one != other]
     if not pairs:
         return Raw(place, line, f"the text does not have both {head!r} and {tail!r}; correct or remove the row")
     (head_start, head_end), (tail_start, tail_end) = min(

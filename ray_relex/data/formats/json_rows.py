@@ -47,6 +47,10 @@ def read_document(text: str) -> Iterator[Raw]:
         ) from None
     except RecursionError:
         raise InputError("the JSON is nested too deeply; write a list of objects") from None
+    except RowError:
+        raise
+    except ValueError:
+        raise InputError("the JSON has a number with thousands of digits; put it in quotes") from None
     if fewrel.is_document(document):
         yield from (Raw(place, row) for place, row in fewrel.items(document))
     else:

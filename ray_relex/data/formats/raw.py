@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from ray_relex.errors import RowError
 
+MAX_SENTENCE_ENTITIES = 100
+
 
 class Raw(NamedTuple):
     """A row before validation. If it could not be parsed, `values` is what was written."""
@@ -45,6 +47,12 @@ def join_tokens(tokens: list[str], head: range, tail: range) -> Mapping[str, Any
             )
         fields[f"{entity}_start"], fields[f"{entity}_end"] = starts[span.start], starts[span.stop] - 1
     return fields
+
+
+def check_crowding(count: int) -> None:
+    """The pairs of a sentence grow with the square of its entities."""
+    if count > MAX_SENTENCE_ENTITIES:
+        raise RowError(f"a sentence has {count} entities and the limit is {MAX_SENTENCE_ENTITIES}; split it")
 
 
 def others(row: Mapping[str, Any], *used: str) -> dict[str, Any]:
