@@ -11,6 +11,7 @@ from sample_text import sentence
 from ray_relex.demo.corpus import sample_corpus
 
 ENCODER = "google/bert_uncased_L-2_H-128_A-2"
+COLUMNS = ("Rows", "Seconds", "Read", "Label", "Classify", "Student", "Driver, MiB", "Worker, MiB", "Disk, MiB")
 STAGES = ("rows", "label", "classify", "student")
 
 
@@ -24,10 +25,7 @@ def main() -> None:
     for name, part in (("labeled", "labeled"), ("dev", "test")):
         (options.out / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in sample_corpus()[part]))
         given += [f"--{name}", options.out / f"{name}.jsonl"]
-    print(
-        "| Rows | Seconds | Reading | Labelling | Classifying | Student | Driver, MiB | Largest worker, MiB | Disk, MiB |"
-    )
-    print("| --- " * 9 + "|")
+    print(f"| {' | '.join(COLUMNS)} |\n" + "| --- " * len(COLUMNS) + "|")
     for rows in options.rows:
         corpus, run = options.out / f"{rows}.jsonl", options.out / f"run-{rows}"
         with corpus.open("w") as stream:

@@ -20,6 +20,8 @@ PAPER_ENCODER = "google-bert/bert-base-uncased"
 SMALL_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 PAPER_THRESHOLD = 0.95
 PAPER_MAX_CANDIDATES = 5
+# For processes of our own. Once torch is imported, each full garbage collection takes a quarter of a second.
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def bounded(default: Any, **bounds: float) -> Any:
@@ -67,12 +69,13 @@ class StudentTraining(Training):
 
 @dataclass(frozen=True)
 class Distill(Training):
-    """A small encoder has far to go, and each step is cheap. Only its embeddings stay as they are."""
+    """A small encoder has far to go, and each step is cheap. It keeps its lowest `layers`, and trains them all."""
 
     encoder: str = SMALL_ENCODER
+    layers: int = bounded(3, ge=1)
     pool_epochs: int = bounded(5, ge=1)
     max_pool_steps: int | None = bounded(10_000, ge=1)
-    learning_rate: float = bounded(1.5e-4, gt=0, lt=1)
+    learning_rate: float = bounded(3e-4, gt=0, lt=1)
     linear_decay: bool = True
     frozen_share: float = bounded(0.01, ge=0, lt=1)
     negative_loss: bool = False

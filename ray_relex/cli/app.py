@@ -1,5 +1,6 @@
 """The `relex` command."""
 
+import gc
 import logging
 import sys
 
@@ -7,6 +8,7 @@ import typer
 
 from ray_relex.cli import crowd, datasets, documents, experiments, inference, speed, training
 from ray_relex.errors import InputError, StoppedError
+from ray_relex.settings import OBJECTS_BETWEEN_COLLECTIONS
 
 app = typer.Typer(
     help="Relation extraction from about ten labelled sentences per relation.",
@@ -40,6 +42,7 @@ class _Warnings(logging.Handler):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     log = logging.getLogger("ray_relex")
     log.handlers, log.propagate = [_Warnings()], False
     try:

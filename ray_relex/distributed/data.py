@@ -4,6 +4,7 @@ The dataset's rows are shard numbers. Each actor reads its shard and writes one 
 or a resumed run can neither lose nor repeat a row.
 """
 
+import gc
 import json
 import logging
 from collections.abc import Iterator, Sequence
@@ -15,12 +16,14 @@ from ray.exceptions import RayError
 from ray_relex.distributed.engine import ShardWork, Summary
 from ray_relex.distributed.resources import Group
 from ray_relex.errors import StoppedError, last_line
+from ray_relex.settings import OBJECTS_BETWEEN_COLLECTIONS
 
 _ACTOR_START_SECONDS = 120
 
 
 class ShardActor:
     def __init__(self, work: ShardWork) -> None:
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         self._work = work
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, list[Any]]:

@@ -79,11 +79,11 @@ class Product:
         self._weight = torch.ops.onednn.qlinear_prepack(rounded.to(torch.int8), None)
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
 
-    def __call__(self, states: torch.Tensor, activation: str = "none") -> torch.Tensor:
+    def __call__(self, states: torch.Tensor, activation: str = "none", spent: bool = False) -> torch.Tensor:
+        """`spent` states are overwritten, which keeps them in the cache."""
+        scaled = torch.addcmul(self._shift, states, self._scale, out=states if spent else None)
         # oneDNN is quick only on unsigned input, and torch casts to that faster in two steps than in one.
-        return self.of_rounded(
-            torch.addcmul(self._shift, states, self._scale).clamp_(0, 255).short().byte(), activation
-        )
+        return self.of_rounded(scaled.clamp_(0, 255).short().byte(), activation)
 
     def of_rounded(self, rounded: torch.Tensor, activation: str = "none") -> torch.Tensor:
         weights = self._weight, self._steps, self._zeros, self._bias
@@ -110,8 +110,8 @@ class Layer(nn.Module):
         attended, kept = self._attend(self._spread(states), batch), states
         if wanted is not None:
             attended, kept = attended[wanted], states[wanted]
-        kept = self.first_norm(self._gather(attended).add_(kept))
-        kept = self.second_norm(self._down(self._up(kept, "gelu")).add_(kept))
+        kept = self.first_norm(self._gather(attended, spent=True).add_(kept))
+        kept = self.second_norm(self._down(self._up(kept, "gelu"), spent=True).add_(kept))
         return kept if wanted is None else states.index_copy(0, wanted, kept)
 
     def _attend(self, packed: torch.Tensor, batch: Batch) -> torch.Tensor:

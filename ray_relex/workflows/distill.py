@@ -77,7 +77,8 @@ def distill(
 
 def _learn(stages: Stages, blueprint: Blueprint, source: Model, corpus: Shards, test: Shards | None) -> Outcome:
     settings, theirs = blueprint.settings, Card.read(source.folder)
-    card = blueprint.card(theirs.labels, theirs.signatures)
+    depth = min(settings.distill.layers, blueprint.pretrained.depth)
+    card = replace(blueprint.card(theirs.labels, theirs.signatures), layers=tuple(range(1, depth + 1))[-3:])
     labelled = steps.encode(stages, "label", "Label the corpus", source, corpus, settings)
     classified = steps.classify(stages, "Classify the corpus", corpus, labelled, theirs)
     start = _imitation(stages, blueprint, card, source, corpus, labelled)
@@ -115,7 +116,7 @@ def _imitation(
 ) -> Model:
     untrained = steps.untrained(stages, blueprint, card)
     sample, rows = steps.sample(stages, corpus, blueprint.settings)
-    pooled = steps.features(stages, "Encode the sample", blueprint, untrained, sample)
+    pooled = steps.encode(stages, "features", "Encode the sample", untrained, sample, blueprint.settings)
 
     def work(folder: Location, advance: Advance) -> Summary:
         network, theirs = Network.load(untrained.folder), Network.load(source.folder).head

@@ -131,8 +131,10 @@ class Flow:
         return steps.sample(self.shared, self.inputs.corpus, self.settings)
 
     def _features(self, rows: Shards, name: str) -> Stage:
+        """They depend on the pretrained encoder alone, so a run with more seeds or other labels reuses them."""
         title = f"{self.prefix}Encode the {name}" + " set" * (name in self.inputs.held_out)
-        return steps.features(self.shared, title, self.blueprint, self._untrained, rows)
+        encoder = replace(self._untrained, key=[self.blueprint.key, self.settings.precision])
+        return steps.encode(self.shared, "features", title, encoder, rows, self.settings)
 
     def _frozen_teacher(self) -> Stage:
         parts = {"seeds": self.inputs.seeds} | ({"sample": self._sample[0]} if self.inputs.corpus else {})

@@ -74,7 +74,9 @@ class Stages:
         done = sum(sizes) - sum(sizes[shard] for shard in shards)
         advance(done, sum(sizes))
         summaries = {}
-        for shard, summary in self.engine.map(work, shards, sum(sizes) - done, small):
+        # The small shards go last, so that the actors end together.
+        largest_first = sorted(shards, key=lambda shard: -sizes[shard])
+        for shard, summary in self.engine.map(work, largest_first, sum(sizes) - done, small):
             summaries[shard] = summary
             done += sizes[shard]
             advance(done, sum(sizes))

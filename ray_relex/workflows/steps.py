@@ -67,12 +67,6 @@ def sample(stages: Stages, corpus: Shards, settings: Settings) -> tuple[Shards, 
     return Shards(stage.folder, stage.key, stage.summary), rows
 
 
-def features(stages: Stages, title: str, blueprint: Blueprint, model: Model, rows: Shards) -> Stage:
-    """They depend on the pretrained encoder alone, so a run with more seeds or other labels reuses the corpus's."""
-    settings = blueprint.settings
-    return encode(stages, "features", title, replace(model, key=[blueprint.key, settings.precision]), rows, settings)
-
-
 def encode(
     stages: Stages,
     kind: str,
