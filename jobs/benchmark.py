@@ -8,4 +8,5 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from ray_relex.cli.app import main
 
-main(["benchmark", *sys.argv[1:]])
+if __name__ == "__main__":  # Each contender's process imports this file again.
+    main(["benchmark", *sys.argv[1:]])

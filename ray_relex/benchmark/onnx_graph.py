@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.quantization import quantize_dynamic
-from safetensors.numpy import load_file
 
-from ray_relex.storage import Location
+from ray_relex.benchmark.torch_peers import MarkerModel
 
 _FUSED = "com.microsoft"
 
 
 def export(model: Path, out: Path) -> None:
     """With int8 weights, and activations rounded at each step."""
-    config, weights = Location.of(model / "config.json").read_json(), load_file(model / "model.safetensors")
+    encoder = MarkerModel(model).encoder
+    config, weights = encoder.config.to_dict(), {name: one.numpy() for name, one in encoder.state_dict().items()}
     nodes: list[Any] = []
     constants: list[Any] = []
 
