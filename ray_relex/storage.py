@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -146,7 +147,7 @@ class Location:
 
     def copy_to(self, target: "Location") -> None:
         with self.open() as source, target.create() as stream:
-            stream.upload(source)
+            shutil.copyfileobj(source, stream, 2**22)  # Arrow's own `upload` hides a failed write.
 
     @contextmanager
     def on_disk(self) -> Iterator[Path]:

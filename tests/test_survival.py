@@ -1,6 +1,8 @@
 """The parts of surviving a fault that need no cluster. `slow/` has the faults themselves."""
 
+import os
 import time
+import uuid
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from helpers import mlflow_runs, read_json, records, stages
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
-from ray_relex import Extractor, lease
+from ray_relex import Extractor, lease, storage
 from ray_relex.data.formats import parquet
 from ray_relex.data.schema import to_table
 from ray_relex.data.shards import part
@@ -48,6 +50,16 @@ def test_only_drafts_are_dropped(tmp_path):
         (tmp_path / name).touch()
     Location.of(tmp_path / "out.csv").drop_drafts()
     assert {file.name for file in tmp_path.iterdir()} == {".0123abcd-other.csv", ".mine", "out.csv"}
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="no device that is always full")
+def test_a_copy_that_cannot_be_written_fails(tmp_path, monkeypatch):
+    (tmp_path / "source").write_bytes(b"x" * 100_000)
+    monkeypatch.setattr(storage.uuid, "uuid4", lambda: uuid.UUID(int=0))
+    (tmp_path / ".00000000-copy").symlink_to("/dev/full")
+    with pytest.raises(StoppedError, match="disk is full"):
+        Location.of(tmp_path / "source").copy_to(Location.of(tmp_path / "copy"))
+    assert not (tmp_path / "copy").exists()
 
 
 def test_the_model_is_delivered_without_mlflow_and_a_rerun_records_it(train, tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import sqlite3
 import sys
 
 import typer
@@ -50,6 +51,6 @@ def main(arguments: list[str] | None = None) -> None:
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
-    except (StoppedError, OSError) as error:
+    except (StoppedError, OSError, sqlite3.OperationalError) as error:
         print(f"Stopped: {error}\nMend the cause, then run the same command again to resume.", file=sys.stderr)
         sys.exit(1)

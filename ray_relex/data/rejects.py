@@ -1,6 +1,7 @@
 """Bad rows of a large corpus: set aside with their reasons, up to a limit."""
 
 import json
+import shutil
 import tempfile
 from types import TracebackType
 
@@ -44,7 +45,7 @@ class Rejects:
                 raise InputError(self._first + more)
             self._spool.seek(0)
             with self.file.create() as stream:
-                stream.upload(self._spool)
+                shutil.copyfileobj(self._spool, stream)
         if error is None and (self._share > self.max_share or not self.accepted):
             raise self._too_many()
 

@@ -35,7 +35,7 @@ def fit_on_workers(fit: Fit, workers: Group, scratch: Location, advance: Advance
     with _relayed(advance) as progress, tempfile.TemporaryDirectory() as meeting_place:
 
         def attempt(size: Any, restarts: int) -> Summary:
-            trainer: Any = TorchTrainer(
+            trainer: Any = _Trainer(
                 _work,  # type: ignore[arg-type]  # Ray's annotations are those of its first version of Train.
                 train_loop_config={"fit": fit, "progress": progress, "threads": workers.cpus},
                 torch_config=_LoopbackConfig(folder=meeting_place) if on_loopback() else None,
@@ -63,6 +63,11 @@ def fit_on_workers(fit: Fit, workers: Group, scratch: Location, advance: Advance
                 raise StoppedError(f"Training failed again and again: {last_line(again)}") from None
     scratch.delete()
     return summary
+
+
+class _Trainer(TorchTrainer):
+    def _register_sigint_handler(self, controller: Any) -> None:
+        """Ray's handler may exit with status 0, and stays after the fit. The workers end with their driver anyway."""
 
 
 def _work(config: dict[str, Any]) -> Summary:

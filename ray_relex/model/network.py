@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer
 
-from ray_relex.errors import InputError
+from ray_relex.errors import InputError, StoppedError
 from ray_relex.model import int8, tokens
 from ray_relex.model.batches import Batch, by_length, pack
 from ray_relex.model.card import Card
@@ -67,8 +67,11 @@ class Network(torch.nn.Module):
 
     def save(self, folder: Location) -> None:
         with tempfile.TemporaryDirectory() as draft:
-            self.encoder.save(Path(draft))
-            save_file(self.head.state_dict(), Path(draft, _HEAD_FILE))
+            try:
+                self.encoder.save(Path(draft))
+                save_file(self.head.state_dict(), Path(draft, _HEAD_FILE))
+            except SafetensorError as error:
+                raise StoppedError(f"Cannot write a model to the temporary folder {draft}: {error}") from None
             self.tokenizer.tokenizer.save(str(Path(draft, tokens.FILE_NAME)))
             for file in Location.of(draft).children():
                 file.copy_to(folder / file.name)

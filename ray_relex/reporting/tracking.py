@@ -18,10 +18,11 @@ os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "CRITICAL")  # It logs a traceback for errors that it also raises.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # The default takes four minutes to give up.
 
 import mlflow
+from filelock import FileLock
 from mlflow.entities import Metric, Param
 from mlflow.exceptions import MlflowException
 
@@ -43,6 +44,15 @@ def open_client(uri: str) -> mlflow.MlflowClient:
     except MlflowException as error:
         raise InputError(f"Cannot use the MLflow store ({_cause(error)}); correct the tracking URI") from None
     return client
+
+
+def _create_store(file: Location) -> None:
+    """MLflow builds a store in many steps, and cannot open one that a full disk or a kill has cut short."""
+    file.parent.make_folder()
+    with FileLock(file.parent.path + f"/.{file.name}.lock"), tempfile.TemporaryDirectory() as folder:
+        if not file.exists():
+            open_client(f"sqlite:///{folder}/new.db")
+            Location.of(f"{folder}/new.db").copy_to(file)
 
 
 def _cause(error: MlflowException) -> str:
@@ -87,6 +97,8 @@ class Tracker:
     @classmethod
     def open(cls, uri: str, experiment: str) -> "Tracker":
         """An SQLite store keeps its artifacts beside its file, not in the current folder."""
+        if uri.startswith("sqlite:///"):
+            _create_store(Location.of(uri.removeprefix("sqlite:///")))
         client = open_client(uri)
         if found := client.get_experiment_by_name(experiment):
             if found.lifecycle_stage != "active":
