@@ -26,7 +26,7 @@ _SMOOTHING = 0.8
 
 
 def fits(config: Any) -> bool:
-    return config.model_type in MODEL_TYPES and config.hidden_act == "gelu" and not config.is_decoder
+    return config.model_type in MODEL_TYPES and config.hidden_act == "gelu" and not getattr(config, "is_decoder", False)
 
 
 def read(file: Location) -> Ranges:
