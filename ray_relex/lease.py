@@ -1,6 +1,7 @@
 """Holding a folder for one process, on a disk or in an object store."""
 
-import _thread
+import logging
+import os
 import threading
 import time
 import uuid
@@ -9,8 +10,10 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from filelock import FileLock, Timeout
 
-from ray_relex.errors import InputError, StoppedError
+from ray_relex.errors import InputError
 from ray_relex.storage import Location
+
+log = logging.getLogger(__name__)
 
 BEAT_SECONDS = 4.0
 _MISSED_BEATS = 5
@@ -36,7 +39,7 @@ def held(folder: Location, shown: Location) -> Iterator[None]:
 @contextmanager
 def leased(file: Location) -> Iterator[None]:
     """An object store has no locks, so the holder keeps changing a file. Watching it needs no common clock."""
-    ours, ended, lost = uuid.uuid4().hex, threading.Event(), threading.Event()
+    ours, ended = uuid.uuid4().hex, threading.Event()
 
     def read() -> list[object] | None:
         with suppress(FileNotFoundError):
@@ -50,9 +53,8 @@ def leased(file: Location) -> Iterator[None]:
         while not ended.wait(BEAT_SECONDS):
             with suppress(OSError):  # If the store is down, the work finds out for itself.
                 if (holder := read()) and holder[0] != ours:
-                    lost.set()
-                    _thread.interrupt_main()
-                    return
+                    log.error(f"Another run took over {file.parent} while this one was stalled, so this one stops")
+                    os._exit(1)  # At once, as if killed: tidying up would write there too.
                 file.write_json([ours, time.monotonic()])
 
     if earlier := read():
@@ -68,10 +70,6 @@ def leased(file: Location) -> Iterator[None]:
     beating.start()
     try:
         yield
-    except KeyboardInterrupt:
-        if lost.is_set():
-            raise StoppedError(f"Another run took over {file.parent} while this one was stalled") from None
-        raise
     finally:
         ended.set()
         beating.join()

@@ -1,7 +1,8 @@
 """The parts of surviving a fault that need no cluster. `slow/` has the faults themselves."""
 
 import os
-import time
+import subprocess
+import sys
 import uuid
 
 import numpy as np
@@ -37,12 +38,17 @@ def test_a_lease_keeps_a_second_holder_out_until_it_ends(file):
 
 def test_a_dead_holders_lease_is_taken_over_and_a_stalled_holder_stops(file):
     file.write_json(["dead", 1])
-    with pytest.raises(StoppedError, match="took over"), lease.leased(file):
-        assert file.read_json()[0] != "dead"
-        for _ in range(500):
-            file.write_json(["another"])
-            time.sleep(0.02)
-    assert file.read_json() == ["another"]
+    script = f"""
+import time
+from ray_relex import lease, storage
+lease.BEAT_SECONDS, file = 0.2, storage.Location.of({file.path!r})
+with lease.leased(file):
+    for _ in range(1000):
+        file.write_json(["another"])
+        time.sleep(0.02)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, "took over" in done.stderr, file.read_json()) == (1, True, ["another"])
 
 
 def test_only_drafts_are_dropped(tmp_path):

@@ -55,11 +55,10 @@ def export(model: Path, out: Path) -> None:
     output = helper.make_tensor_value_info(states, TensorProto.FLOAT, ["b", "t", config["hidden_size"]])
     graph = helper.make_graph(nodes, "bert", inputs, [output], constants)
     versions = [helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)]
+    exported = helper.make_model(graph, opset_imports=versions, ir_version=9)
+    options = {"DefaultTensorType": TensorProto.FLOAT}
     logging.disable(logging.WARNING)  # It advises running the optimiser first.
-    quantize_dynamic(
-        helper.make_model(graph, opset_imports=versions, ir_version=9),
-        out,
-        ["MatMul", "Attention"],
-        per_channel=True,
-        extra_options={"DefaultTensorType": TensorProto.FLOAT},
-    )
+    try:
+        quantize_dynamic(exported, out, ["MatMul", "Attention"], per_channel=True, extra_options=options)
+    finally:
+        logging.disable(logging.NOTSET)
