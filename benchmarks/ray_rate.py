@@ -22,7 +22,7 @@ BARE_ROWS = 5000
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", required=True)
-    parser.add_argument("--input", required=True, help="distinct sentences, more of them than a shard's 8,192")
+    parser.add_argument("--input", required=True, help="thousands of distinct sentences")
     parser.add_argument("--rows", type=int, required=True)
     parser.add_argument("--out", type=Path, required=True)
     options = parser.parse_args()

@@ -77,13 +77,13 @@ def test_a_private_ray_with_two_workers_learns_what_one_process_does(train, file
 
 
 def test_a_large_input_is_predicted_by_actors_as_it_is_in_one_process(trained, files, tmp_path):
-    rows = [row | {"id": str(number)} for number, row in enumerate(read_jsonl(files["unlabeled"]) * 50)]
+    rows = [row | {"id": str(number)} for number, row in enumerate(read_jsonl(files["unlabeled"]) * 250)]
     source, out = write_jsonl(tmp_path / "in.jsonl", [*rows, {"text": "bad"}]), tmp_path / "out.parquet"
     options = ["--model", trained / "model", "--input", source, "--out", out, "--set", "precision=fp32"]
     status, output, addresses, _ = watched("predict", *options)
     assert (status, bool(addresses), "1 bad rows" in output) == (0, True, True), output
     written = pq.read_table(out)
-    expected = Extractor.load(trained / "model", precision="fp32").predict(rows[:400]) * 50
+    expected = Extractor.load(trained / "model", precision="fp32").predict(rows[:400]) * 250
     assert written["id"].to_pylist() == [row["id"] for row in rows]
     assert written["confidence"].to_pylist() == pytest.approx([row["confidence"] for row in expected], abs=1e-4)
 

@@ -11,6 +11,7 @@ from ray_relex.settings import Cluster
 from ray_relex.storage import Location
 
 _ENCODED_BY_DRIVER = 500
+_PRIVATE_RAY_FROM_ROWS = 100_000  # One process already uses every core, so a private Ray pays late.
 
 
 class RayEngine(Engine):
@@ -42,7 +43,7 @@ class RayEngine(Engine):
     def map(self, work: ShardWork, shards: Sequence[int], rows: int, small: bool) -> Iterator[tuple[int, Summary]]:
         # New actors take ten seconds or more to start, which the driver can spend on the work itself.
         if not self._has_cluster:
-            brief = rows < RAY_FROM_ROWS and not self._cluster.actors
+            brief = rows < _PRIVATE_RAY_FROM_ROWS and not self._cluster.actors
         elif work.encodes:
             brief = small and rows < _ENCODED_BY_DRIVER and not self.plan.gpu
         else:
