@@ -34,7 +34,7 @@ def main() -> None:
     write_names(options.out / "names.csv")
     draw, given = random.Random(1), (options.model, options.out)
     print("| Input | Seconds | Driver's peak, MiB |\n| --- | --- | --- |")
-    for documents in (250, 2500, 7500):
+    for documents in (2500, 7500):
         report(f"{100 * documents:,} sentences", [text_of(100, draw) for _ in range(documents)], *given)
     report("One document of 10 MB", [text_of(200_000, draw)[:10_000_000]], *given)
     crowded = ", ".join(NAMES["person"][:50]) + " met."
