@@ -34,6 +34,11 @@ def is_connected() -> bool:
     return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
 
 
+def has_cluster(cluster: Cluster) -> bool:
+    """Whether there is a Ray to join, so that no private one would be started."""
+    return bool(cluster_address(cluster)) or is_connected()
+
+
 @contextmanager
 def connect(cluster: Cluster) -> Iterator[None]:
     """Ray reads some switches as it is imported, so nothing may import it before this runs."""

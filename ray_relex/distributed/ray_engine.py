@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import cached_property
 
-from ray_relex.distributed.connection import cluster_address, connect, is_connected
+from ray_relex.distributed.connection import connect, has_cluster
 from ray_relex.distributed.engine import RAY_FROM_ROWS, Advance, Engine, Fit, ShardWork, Summary
 from ray_relex.distributed.resources import Plan
 from ray_relex.settings import Cluster
@@ -21,7 +21,7 @@ class RayEngine(Engine):
         self._cluster = cluster
         self._fits_at_once = fits_at_once
         self._stack = ExitStack()
-        self._has_cluster = bool(cluster_address(cluster)) or is_connected()
+        self._has_cluster = has_cluster(cluster)
 
     @cached_property
     def plan(self) -> Plan:

@@ -16,20 +16,17 @@ _CONNECT_SECONDS = 10
 
 
 def check_reach(
-    written: Sequence[Location], read: Sequence[Location], server: Server | None, newcomer: dict[str, int] | None
+    written: Sequence[Location], read: Sequence[Location], server: Server | None, newcomer: dict[str, int]
 ) -> None:
     """A folder of the same name on another disk is no use, so each that is `written` gets a file to look for.
 
-    `newcomer` are resources to ask for, so that an autoscaler starts a node to try from.
+    With no other node up, the resources `newcomer` are asked for, so that an autoscaler starts a node to try from.
     """
     ours = ray.get_runtime_context().get_node_id()
     others = [node["NodeID"] for node in ray.nodes() if node["Alive"] and node["NodeID"] != ours]
     places: list[dict[str, Any]] = [
         {"num_cpus": 0, "scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=True)} for node in others
-    ]
-    places += [newcomer] if newcomer and not others else []
-    if not places:
-        return
+    ] or [newcomer]
     probes = [(folder, folder / f".probe-{uuid.uuid4().hex}") for folder in written]
 
     # Defined here so that it is sent whole: a node needs nothing but pyarrow to answer.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from ray_relex.distributed.connection import cluster_address, is_connected
+from ray_relex.distributed.connection import has_cluster
 from ray_relex.distributed.engine import Engine
 from ray_relex.errors import InputError
 from ray_relex.lease import held
@@ -31,6 +31,6 @@ def scratch_stages(out: Location, display: Display) -> Iterator[Stages]:
 
 def on_this_machine(settings: Settings) -> Settings:
     """For stages in a temporary folder, which a private Ray can reach and a cluster's other nodes cannot."""
-    if not (cluster_address(settings.cluster) or is_connected()):
+    if not has_cluster(settings.cluster):
         return settings
     return replace(settings, cluster=replace(settings.cluster, ray=False))
