@@ -1,6 +1,8 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
+PIP := $(BIN)/pip install --quiet --constraint constraints.txt
+FITS := -c 'import sys; sys.exit("%d.%d" % sys.version_info[:2] != "$(VERSION)")' 2> /dev/null
 
 .PHONY: demo test test-slow lint install
 
@@ -11,7 +13,7 @@ test: install
 	$(BIN)/pytest
 
 test-slow: install
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev,hosts]"
+	$(PIP) --editable ".[dev,hosts]"
 	$(BIN)/pytest -m slow
 
 lint: install
@@ -22,7 +24,15 @@ lint: install
 
 install: $(VENV)/installed
 
-$(VENV)/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+$(VENV)/installed: pyproject.toml constraints.txt .python-version
+	@$(BIN)/python $(FITS) && exit; \
+	for python in $(PYTHON) python$(VERSION) python3 python; do \
+		$$python $(FITS) && exec $$python -m venv --clear $(VENV); \
+	done; \
+	command -v uv > /dev/null && exec uv venv --quiet --clear --seed --python $(VERSION) $(VENV); \
+	echo "ray-relex needs Python $(VERSION): install it, or install uv (pip install uv), which fetches it." >&2; exit 1
+ifeq ($(TORCH),cpu)
+	$(BIN)/pip install --quiet --no-deps --constraint constraints.txt --index-url https://download.pytorch.org/whl/cpu torch
+endif
+	$(PIP) --editable ".[dev]"
 	touch $@

@@ -19,7 +19,7 @@ available_node_types:
     resources: {CPU: 0}  # The head runs the driver, and no actors or training workers.
     node_config:
       <<: &node
-        ImageId: CHANGE_ME  # Ubuntu with NVIDIA's driver, python3.11 and its venv module.
+        ImageId: CHANGE_ME  # Ubuntu with NVIDIA's driver, python3.14 and its venv module.
         SubnetIds: [CHANGE_ME]
         SecurityGroupIds: [CHANGE_ME]  # Without one, Ray makes a group that is open to the world on SSH.
         IamInstanceProfile: {Name: CHANGE_ME}
@@ -43,7 +43,7 @@ rsync_filter: [".gitignore"]
 
 # These replace Ray's defaults, which install a nightly Ray and open the dashboard on every interface.
 setup_commands:
-  - python3.11 -m venv ~/venv
+  - python3.14 -m venv ~/venv
   - ~/venv/bin/pip install --constraint ~/ray-relex/constraints.txt "$HOME/ray-relex[optuna,figures]" boto3
   # Runs go to shared storage (`--out s3://...`), and every job logs to one MLflow server.
   - |

@@ -19,7 +19,7 @@ MEANS = {"causes": {"causes", "symptom", "manifestation"}, "treats": {"treats", 
 
 def scores(items: list[dict], votes: pd.DataFrame, relation: str) -> dict[str, float]:
     said = [int(bool(MEANS[relation] & set(choices.split("|")))) for choices in votes["choices"]]
-    given = list(map(Vote, votes["item"], pd.factorize(votes["worker"])[0].tolist(), said))
+    given = list(map(Vote, votes["item"], pd.factorize(votes["worker"])[0].tolist(), said, strict=False))
     distant = {number: int(item["distant_relation"] == relation) for number, item in enumerate(items)}
     labels = {
         "Majority": (pd.Series(said).groupby(votes["item"].to_numpy()).mean() > 0.5).astype(int).to_dict(),

@@ -17,7 +17,7 @@ spec:
           serviceAccountName: &account CHANGE_ME  # One that can use the bucket.
           containers:
             - name: head
-              image: &image CHANGE_ME  # Python 3.11, with `pip install --constraint constraints.txt .`
+              image: &image CHANGE_ME  # Python 3.14, with `pip install --constraint constraints.txt .`
               env: &environment
                 - {name: MLFLOW_TRACKING_URI, value: "https://CHANGE_ME"}
                 - {name: RAY_USAGE_STATS_ENABLED, value: "0"}

@@ -37,7 +37,7 @@ class Location:
     scheme: str = ""
 
     @classmethod
-    def of(cls, place: "str | os.PathLike[str] | Location") -> "Location":
+    def of(cls, place: str | os.PathLike[str] | Location) -> Location:
         if isinstance(place, Location):
             return place
         text = os.fspath(place)
@@ -54,10 +54,10 @@ class Location:
     def __str__(self) -> str:
         return f"{self.scheme}://{self.path}" if self.scheme else self.path
 
-    def __truediv__(self, name: str) -> "Location":
+    def __truediv__(self, name: str) -> Location:
         return self._at(str(PurePosixPath(self.path, name)))
 
-    def _at(self, path: str) -> "Location":
+    def _at(self, path: str) -> Location:
         return Location(self.filesystem, path, self.scheme)
 
     @property
@@ -69,10 +69,10 @@ class Location:
         return PurePosixPath(self.path).name
 
     @property
-    def parent(self) -> "Location":
+    def parent(self) -> Location:
         return self._at(str(PurePosixPath(self.path).parent))
 
-    def contains(self, other: "Location") -> bool:
+    def contains(self, other: Location) -> bool:
         return self.scheme == other.scheme and PurePosixPath(other.path).is_relative_to(self.path)
 
     def info(self) -> fs.FileInfo:
@@ -84,7 +84,7 @@ class Location:
     def is_folder(self) -> bool:
         return bool(self.info().type == fs.FileType.Directory)
 
-    def children(self) -> list["Location"]:
+    def children(self) -> list[Location]:
         found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
         return [self._at(path) for path in sorted(info.path for info in found)]
 
@@ -145,7 +145,7 @@ class Location:
         with self.create() as stream:
             np.save(stream, array)
 
-    def copy_to(self, target: "Location") -> None:
+    def copy_to(self, target: Location) -> None:
         with self.open() as source, target.create() as stream:
             shutil.copyfileobj(source, stream, 2**22)  # Arrow's own `upload` hides a failed write.
 

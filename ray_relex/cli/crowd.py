@@ -163,7 +163,7 @@ def retrain(
     print(f"Kept in:   {kept}")
 
 
-def _open(campaign: str) -> "Store":
+def _open(campaign: str) -> Store:
     from ray_relex.crowd.store import Store
 
     return Store.open(campaign)

@@ -49,7 +49,7 @@ def changes_from(assignments: list[str] | None, **options: Any) -> dict[str, Any
     return parse_assignments(assignments or []) | given
 
 
-def sources_from(**places: str | None) -> "Sources":
+def sources_from(**places: str | None) -> Sources:
     from ray_relex.workflows.sources import Source, Sources
 
     sources = Sources(**{name: Source.of(place) for name, place in places.items() if place is not None})

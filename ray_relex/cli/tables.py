@@ -61,7 +61,7 @@ def print_pair_scores(scores: Mapping[str, Any]) -> None:
         print(f"Precision is a lower bound: {scores['unknown_pairs']:,} pairs have no label, and count as unrelated")
 
 
-def print_run(finished: "Finished") -> None:
+def print_run(finished: Finished) -> None:
     results, run = finished.results, finished.run
     print()
     rows = [

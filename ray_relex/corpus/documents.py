@@ -96,7 +96,7 @@ def own_entities(text: str, written: Any) -> list[Mention]:
     try:
         spans = [] if is_blank(written) else json.loads(written) if isinstance(written, str) else written
         records = [_SPAN.record(s) if isinstance(s, dict) else dict(zip(_SPAN.known, s, strict=False)) for s in spans]
-    except (TypeError, ValueError, RecursionError):
+    except TypeError, ValueError, RecursionError:
         raise RowError('entities must be a list such as [{"start": 0, "end": 3, "type": "PER"}]') from None
     mentions = []
     for span in records:

@@ -47,7 +47,7 @@ class FactExtractor:
         device: str | None = None,
         precision: Precision = "auto",
         **settings: Any,
-    ) -> "FactExtractor":
+    ) -> FactExtractor:
         """`settings` are those of the `extract` section, such as `symmetric=["spouse"]`."""
         chosen, network = Extract(**settings), Network.load(Location.of(path))
         card, place = network.card, torch.device(device) if device else pick_device()

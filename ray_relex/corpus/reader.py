@@ -33,7 +33,7 @@ def open_finders(
     return finders
 
 
-def read_mentions(sentences: Sequence[Record], pairing: Pairing, network: "Network", counts: Counter[str]) -> pa.Table:
+def read_mentions(sentences: Sequence[Record], pairing: Pairing, network: Network, counts: Counter[str]) -> pa.Table:
     pairs = pairing(sentences, counts, network.tokenizer.check)
     found = stated(pairs, network.run(pairs), network.card.labels) if len(pairs) else MENTIONS.empty_table()
     mentions = found.filter(pc.field("confidence") >= pairing.settings.min_confidence)

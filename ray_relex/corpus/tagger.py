@@ -31,7 +31,7 @@ class Tagger:
     precision: Precision = "auto"
 
     @classmethod
-    def find(cls, name: str | Path, gpu: bool | None = None, precision: Precision = "auto") -> "Tagger":
+    def find(cls, name: str | Path, gpu: bool | None = None, precision: Precision = "auto") -> Tagger:
         found = Pretrained.find(str(name))
         kinds = AutoConfig.from_pretrained(found.source).architectures or []
         if not any(kind.endswith("ForTokenClassification") for kind in kinds):

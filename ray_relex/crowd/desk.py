@@ -75,7 +75,7 @@ class Desk:
         self.id, self.name, self._taught = annotator
 
     @classmethod
-    def of(cls, database: Connection, facts: Facts, token: str) -> "Desk | None":
+    def of(cls, database: Connection, facts: Facts, token: str) -> Desk | None:
         annotator = database.execute(_WHO, {"token": token}).first()
         return cls(database, facts, annotator) if annotator else None
 

@@ -27,7 +27,7 @@ class Results:
     truths: dict[int, np.ndarray]
 
     @classmethod
-    def of(cls, store: Store) -> "Results":
+    def of(cls, store: Store) -> Results:
         with store.reading() as database:
             shown = sa.select(tasks, items.c.withdrawn).join(items).where(tasks.c.answer.is_not(None))
             answers = database.execute(shown.order_by(tasks.c.id)).all()

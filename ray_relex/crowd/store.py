@@ -96,7 +96,7 @@ class Store:
         sa.event.listen(self._engine, "connect", lambda database, _: database.execute("PRAGMA synchronous = FULL"))
 
     @classmethod
-    def create(cls, file: Path, facts: Facts, owner_token: str) -> "Store":
+    def create(cls, file: Path, facts: Facts, owner_token: str) -> Store:
         file.touch(0o600, exist_ok=False)
         store = cls(file)
         with store._engine.connect() as database:
@@ -107,7 +107,7 @@ class Store:
         return store
 
     @classmethod
-    def open(cls, folder: str | Path) -> "Store":
+    def open(cls, folder: str | Path) -> Store:
         file = Path(folder).expanduser().resolve() / FILE_NAME
         if not file.is_file():
             raise InputError(f"{folder} is not a campaign, as it has no {FILE_NAME}; run `relex crowd create`")

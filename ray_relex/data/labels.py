@@ -44,7 +44,7 @@ class Labels:
     no_relation: tuple[str, ...]
 
     @classmethod
-    def of_seeds(cls, relations: Iterable[str], no_relation: tuple[str, ...]) -> "Labels":
+    def of_seeds(cls, relations: Iterable[str], no_relation: tuple[str, ...]) -> Labels:
         """All spellings of "no relation" are one class, named as the first such row spells it."""
         distinct = list(dict.fromkeys(relations))
         negative = [name for name in distinct if is_no_relation(name, no_relation)]

@@ -4,7 +4,6 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from typing import TypeVar
 
 import pyarrow as pa
 
@@ -19,7 +18,6 @@ from ray_relex.storage import Location
 
 log = logging.getLogger(__name__)
 
-Parsed = TypeVar("Parsed")
 Check = Callable[[Record], None]
 """A further test of a valid record, which raises `RowError`."""
 
@@ -68,7 +66,7 @@ def read_tables(
         )
 
 
-def read_plain(source: Location, columns: Columns, parse: Callable[[Record], Parsed]) -> list[Parsed]:
+def read_plain[Parsed](source: Location, columns: Columns, parse: Callable[[Record], Parsed]) -> list[Parsed]:
     """Each row of a table that holds no records, such as a dictionary. The first bad row is an error."""
     files = list_files(source)
     parsed = [parse_row(file, row, columns, parse) for file in files for row in read_plain_rows(file, columns)]
@@ -77,7 +75,7 @@ def read_plain(source: Location, columns: Columns, parse: Callable[[Record], Par
     return parsed
 
 
-def parse_row(file: Location, row: Raw, columns: Columns, parse: Callable[[Record], Parsed]) -> Parsed:
+def parse_row[Parsed](file: Location, row: Raw, columns: Columns, parse: Callable[[Record], Parsed]) -> Parsed:
     try:
         if row.error:
             raise RowError(row.error)

@@ -81,7 +81,7 @@ def _relation_set(value: Any) -> list[str] | None:
         return None
     try:
         labels = json.loads(value) if isinstance(value, str) else value
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         labels = None
     if not isinstance(labels, list) or not all(isinstance(label, str) for label in labels):
         raise RowError(f'relation_set is {value!r}; write it as a list, such as ["founded", "leads"]')

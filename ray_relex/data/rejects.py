@@ -22,7 +22,7 @@ class Rejects:
         self.accepted = 0
         self._first = ""
 
-    def __enter__(self) -> "Rejects":
+    def __enter__(self) -> Rejects:
         self._spool = tempfile.TemporaryFile()
         return self
 

@@ -143,7 +143,7 @@ def _own_column(values: list[Any]) -> pa.Array:
     if (len(kinds) <= 1 or kinds == {int, float}) and dict not in kinds and items <= {str}:
         try:
             return pa.array(values)
-        except (pa.ArrowException, OverflowError):
+        except pa.ArrowException, OverflowError:
             pass
     return _json_column(values)
 

@@ -32,7 +32,7 @@ class Seeds:
     vouched: np.ndarray
     typical: np.ndarray
 
-    def __getitem__(self, rows: np.ndarray) -> "Seeds":
+    def __getitem__(self, rows: np.ndarray) -> Seeds:
         return Seeds(self.candidates[rows], self.bags[rows], self.vouched[rows], self.typical[rows])
 
     def as_given(self) -> np.ndarray:

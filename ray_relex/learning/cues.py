@@ -35,14 +35,14 @@ class Words:
     deviation: torch.Tensor
 
     @classmethod
-    def count(cls, tokenised: Tokenised, tokenizer: Tokenizer) -> "Words":
+    def count(cls, tokenised: Tokenised, tokenizer: Tokenizer) -> Words:
         size = tokenizer.get_vocab_size()
         pieces = [(tokenizer.id_to_token(token) or "").lstrip("Ġ▁").lower()[:_STEM_LETTERS] for token in range(size)]
         stem = np.unique(np.array(pieces, dtype=object), return_inverse=True)[1]
         sentences = np.bincount(np.concatenate([np.unique(stem[ids]) for ids in tokenised.sequences]))
         kept = np.argsort(-sentences, kind="stable")[:_MOST_STEMS]
         stems = sparse.csr_array((np.ones(size, np.float32), (np.arange(size), stem)))
-        stems = stems[:, kept[sentences[kept] >= min(_LEAST_SENTENCES, sentences.max())]]
+        stems = stems[:, kept[sentences[kept] >= min(_LEAST_SENTENCES, int(sentences.max()))]]
         counts = torch.empty(len(tokenised), stems.shape[1])
         for rows in by_length(tokenised, 32768):
             ids, weights = (part.numpy() for part in nearby_words(pack(tokenised, rows, torch.device("cpu"))))

@@ -30,7 +30,7 @@ class Evidence:
         student: np.ndarray,
         labels: Labels,
         shares: np.ndarray | None = None,
-    ) -> "Evidence":
+    ) -> Evidence:
         """With `shares`, F1 is that of a corpus with those classes' shares, which seeds are far from having."""
 
         def f1(predicted: np.ndarray) -> float:

@@ -57,11 +57,11 @@ class Targets:
     negative: np.ndarray
 
     @classmethod
-    def of_labels(cls, labels: np.ndarray, classes: int) -> "Targets":
+    def of_labels(cls, labels: np.ndarray, classes: int) -> Targets:
         return cls(np.eye(classes, dtype=np.float32)[labels], np.zeros(len(labels), dtype=bool))
 
     @classmethod
-    def of_seeds(cls, labels: np.ndarray, possible: np.ndarray) -> "Targets":
+    def of_seeds(cls, labels: np.ndarray, possible: np.ndarray) -> Targets:
         """A row with no label teaches only that it has none but the `possible` ones."""
         undecided = labels < 0
         weights = cls.of_labels(labels, possible.shape[1]).weights
@@ -69,7 +69,7 @@ class Targets:
         return cls(weights, undecided)
 
     @classmethod
-    def of_teacher(cls, probabilities: np.ndarray, method: Method, threshold: float, max_candidates: int) -> "Targets":
+    def of_teacher(cls, probabilities: np.ndarray, method: Method, threshold: float, max_candidates: int) -> Targets:
         """Targets for rows that are in the method's groups."""
         if method.soft:
             return cls(probabilities, np.zeros(len(probabilities), dtype=bool))

@@ -70,7 +70,7 @@ def by_length(tokenised: Tokenised, max_tokens: int) -> Iterator[np.ndarray]:
     batch_of = np.empty(len(lengths), np.int64)
     start = 0
     while start < len(order):
-        end = start + max(1, max_tokens // lengths[order[start]])
+        end = start + max(1, max_tokens // int(lengths[order[start]]))
         batch_of[order[start:end]] = start
         start = end
     batches = batch_of[tokenised.sequence]

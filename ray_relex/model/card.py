@@ -39,7 +39,7 @@ class Card:
         (folder / FILE_NAME).write_json(stored)
 
     @classmethod
-    def read(cls, folder: Location) -> "Card":
+    def read(cls, folder: Location) -> Card:
         if not folder.is_folder() or not (folder / FILE_NAME).exists():
             raise InputError(f"{folder} is not a model, as it has no {FILE_NAME}; give a run's model folder")
         stored = (folder / FILE_NAME).read_json()

@@ -27,9 +27,7 @@ class Extractor:
         self._network = network
 
     @classmethod
-    def load(
-        cls, path: str | os.PathLike[str], device: str | None = None, precision: Precision = "auto"
-    ) -> "Extractor":
+    def load(cls, path: str | os.PathLike[str], device: str | None = None, precision: Precision = "auto") -> Extractor:
         """Open a run's `model` folder, on a GPU if there is one and `device` does not say otherwise."""
         network = Network.load(Location.of(path))
         return cls(network.for_inference(torch.device(device) if device else pick_device(), precision))

@@ -2,14 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import torch
 
 from ray_relex.settings import Precision
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 BATCH_TOKENS = {"cpu": 384, "cuda": 32768}
 
@@ -35,7 +31,9 @@ def uses_int8(device: torch.device, precision: Precision) -> bool:
     return precision == "auto" and device.type == "cpu" and _cpu_has("avx512_vnni", "avx_vnni", "amx_int8")
 
 
-def map_batches(work: Callable[[Item], Result], batches: Sequence[Item], device: torch.device) -> list[Result]:
+def map_batches[Item, Result](
+    work: Callable[[Item], Result], batches: Sequence[Item], device: torch.device
+) -> list[Result]:
     """On a CPU each core takes whole batches, which keeps them in its cache and spares it waiting for the others."""
     threads = torch.get_num_threads()
     if device.type != "cpu" or not 1 < threads <= len(batches):

@@ -42,7 +42,7 @@ class Network(torch.nn.Module):
         self._ranges: int8.Ranges | None = None
 
     @classmethod
-    def pretrained(cls, card: Card, tokenizer: Tokenizer) -> "Network":
+    def pretrained(cls, card: Card, tokenizer: Tokenizer) -> Network:
         """The card's encoder with a new head, and new markers if the head reads them."""
         pair_tokenizer = tokens.PairTokenizer(tokenizer, card.head, card.max_tokens, card.signatures)
         network = cls(card, Encoder(card.encoder, card.layers), pair_tokenizer)
@@ -52,7 +52,7 @@ class Network(torch.nn.Module):
         return network
 
     @classmethod
-    def load(cls, folder: Location) -> "Network":
+    def load(cls, folder: Location) -> Network:
         card = Card.read(folder)
         try:
             with folder.on_disk() as path:
@@ -77,11 +77,11 @@ class Network(torch.nn.Module):
                 file.copy_to(folder / file.name)
         self.card.write(folder)
 
-    def place(self, device: torch.device, precision: Precision) -> "Network":
+    def place(self, device: torch.device, precision: Precision) -> Network:
         self.device, self.bf16 = device, uses_bf16(device, precision)
         return self.to(device)
 
-    def for_inference(self, device: torch.device, precision: Precision, ranges: int8.Ranges | None = None) -> "Network":
+    def for_inference(self, device: torch.device, precision: Precision, ranges: int8.Ranges | None = None) -> Network:
         """Rounds the weights once rather than for every batch, so the result is not for saving."""
         self.place(device, precision).eval()
         if (ranges := ranges or self._ranges) and uses_int8(device, precision):

@@ -45,7 +45,7 @@ class Pretrained:
     tokenizer: Tokenizer
 
     @classmethod
-    def find(cls, name: str) -> "Pretrained":
+    def find(cls, name: str) -> Pretrained:
         folder = Path(name).expanduser()
         source = str(folder.resolve()) if folder.is_dir() else name
         try:

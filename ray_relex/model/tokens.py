@@ -61,11 +61,11 @@ class PairTokenizer:
         self._room = max_tokens - len(self._prefix) - len(self._suffix) - MARKERS * self._markers
 
     @classmethod
-    def load(cls, folder: Location, card: Card) -> "PairTokenizer":
+    def load(cls, folder: Location, card: Card) -> PairTokenizer:
         with (folder / FILE_NAME).open() as stream:
             return cls(Tokenizer.from_buffer(stream.read()), card.head, card.max_tokens, card.signatures)
 
-    def masked(self, ids: "torch.Tensor", chosen: "torch.Tensor") -> "torch.Tensor":
+    def masked(self, ids: torch.Tensor, chosen: torch.Tensor) -> torch.Tensor:
         """With the encoder's mask token, if it has one, for those chosen that are text."""
         mask = self.tokenizer.token_to_id("[MASK]") or self.tokenizer.token_to_id("<mask>")
         for special in (*self._prefix, *self._suffix):

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import wraps
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec
+from typing import Any, Concatenate
 
 # MLflow reads these as it is imported.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -29,8 +29,6 @@ from mlflow.exceptions import MlflowException
 from ray_relex.errors import InputError, StoppedError
 from ray_relex.reporting.trees import flatten
 from ray_relex.storage import Location
-
-Given = ParamSpec("Given")
 
 _KEY_TAG = "relex.key"
 _MODEL_NEEDS = ("torch", "transformers", "tokenizers", "safetensors", "pyarrow", "numpy")
@@ -71,9 +69,11 @@ def _current_store(uri: str) -> Iterator[None]:
         mlflow.set_tracking_uri(before)
 
 
-def _unless_lost(log: Callable[Concatenate["Tracker", Given], None]) -> Callable[Concatenate["Tracker", Given], None]:
+def _unless_lost[**Given](
+    log: Callable[Concatenate[Tracker, Given], None],
+) -> Callable[Concatenate[Tracker, Given], None]:
     @wraps(log)
-    def guarded(tracker: "Tracker", /, *arguments: Given.args, **named: Given.kwargs) -> None:
+    def guarded(tracker: Tracker, /, *arguments: Given.args, **named: Given.kwargs) -> None:
         if not tracker.lost:
             with tracker.noting_loss():
                 log(tracker, *arguments, **named)
@@ -95,7 +95,7 @@ class Tracker:
     lost: list[str] = field(default_factory=list)
 
     @classmethod
-    def open(cls, uri: str, experiment: str) -> "Tracker":
+    def open(cls, uri: str, experiment: str) -> Tracker:
         """An SQLite store keeps its artifacts beside its file, not in the current folder."""
         if uri.startswith("sqlite:///"):
             _create_store(Location.of(uri.removeprefix("sqlite:///")))
@@ -111,7 +111,7 @@ class Tracker:
         )
 
     @contextmanager
-    def run(self, name: str, key: str) -> Iterator["Tracker"]:
+    def run(self, name: str, key: str) -> Iterator[Tracker]:
         """A child of this run. Work that is resumed under the same `key` goes on in the run that it began."""
         child = self
         with self.noting_loss():
@@ -125,7 +125,7 @@ class Tracker:
         if self.lost and not self.run_id:
             raise StoppedError(f"The work is done and saved, but MLflow has not recorded all of it: {self.lost[0]}")
 
-    def _child(self, name: str, key: str) -> "Tracker":
+    def _child(self, name: str, key: str) -> Tracker:
         tags = {_KEY_TAG: key} | ({"mlflow.parentRunId": self.run_id} if self.run_id else {})
         query = " and ".join(f"tags.`{tag}` = '{value}'" for tag, value in tags.items())
         earlier = self.client.search_runs([self.experiment_id], query, max_results=1)

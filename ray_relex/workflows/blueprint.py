@@ -22,7 +22,7 @@ class Blueprint:
     pretrained: Pretrained
 
     @classmethod
-    def of(cls, settings: Settings) -> "Blueprint":
+    def of(cls, settings: Settings) -> Blueprint:
         return cls(settings, Pretrained.find(settings.encoder))
 
     @property

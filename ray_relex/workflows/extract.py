@@ -77,7 +77,7 @@ class Read:
         return {}
 
     @cached_property
-    def _network(self) -> "Network":
+    def _network(self) -> Network:
         assert self.model
         return load_network(self.model, self.settings.cluster.gpu, self.settings.precision)
 

@@ -30,7 +30,7 @@ class Pool:
     max_rows: int
 
     @classmethod
-    def of(cls, classified: Stage, method: Method, max_rows: int) -> "Pool":
+    def of(cls, classified: Stage, method: Method, max_rows: int) -> Pool:
         chosen, sizes = classified.summary["metrics"], classified.summary["sizes"]
         return cls(classified.folder / "corpus", sizes, method, chosen["threshold"], chosen["max_candidates"], max_rows)
 

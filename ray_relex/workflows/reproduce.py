@@ -40,12 +40,12 @@ class Benchmark:
     dev_rows: int = 0
 
     @classmethod
-    def semeval(cls, folder: str) -> "Benchmark":
+    def semeval(cls, folder: str) -> Benchmark:
         train, test = (Source(Location.of(folder) / name) for name in ("TRAIN_FILE.TXT", "TEST_FILE_FULL.TXT"))
         return cls("SemEval", train, test, dev_rows=_SEMEVAL_DEV_ROWS)
 
     @classmethod
-    def retacred(cls, folder: str) -> "Benchmark":
+    def retacred(cls, folder: str) -> Benchmark:
         train, test, dev = (Source(Location.of(folder) / f"{name}.json") for name in ("train", "test", "dev"))
         return cls("Re-TACRED", train, test, dev)
 

@@ -60,7 +60,7 @@ class RunFolder:
                 "choose another --out, or pass --overwrite"
             )
 
-    def deliver(self, model: "Model", model_card: Card, job: str) -> None:
+    def deliver(self, model: Model, model_card: Card, job: str) -> None:
         """An earlier model stays until now. The card goes first and comes last, so no mixture ever loads."""
         made = {"job": job, "stage": model.folder.parent.name}
         if made.items() <= self.state.items() and (self.model / card.FILE_NAME).exists():
@@ -77,7 +77,7 @@ class RunFolder:
             raise InputError(f"An MLflow store cannot be kept in {self.place}; pass --tracking-uri")
         return uri or f"sqlite:///{self.own_store}"
 
-    def connect(self, tracking: Tracking, engine: Engine, read: Sequence[Location] = ()) -> "Tracker":
+    def connect(self, tracking: Tracking, engine: Engine, read: Sequence[Location] = ()) -> Tracker:
         """The run's experiment. Refuses a folder, a store or places to `read` that some node cannot reach."""
         from ray_relex.reporting.tracking import Tracker
 

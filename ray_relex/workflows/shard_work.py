@@ -77,7 +77,7 @@ class Encode:
         return self.known.file.read_array()
 
     @cached_property
-    def _network(self) -> "Network":
+    def _network(self) -> Network:
         return load_network(self.model, self.encodes and self.gpu, self.precision, self.ranges)
 
 
@@ -107,7 +107,7 @@ class Classify:
         }
 
 
-def load_network(model: Location, gpu: bool | None, precision: Precision, ranges: Location | None = None) -> "Network":
+def load_network(model: Location, gpu: bool | None, precision: Precision, ranges: Location | None = None) -> Network:
     from ray_relex.model import int8
     from ray_relex.model.hardware import pick_device
     from ray_relex.model.network import Network

@@ -31,11 +31,11 @@ class Source:
     more: tuple[Location, ...] = ()
 
     @classmethod
-    def of(cls, place: "str | Location") -> "Source":
+    def of(cls, place: str | Location) -> Source:
         return cls(Location.of(place))
 
     @classmethod
-    def joined(cls, *sources: "Source | None") -> "Source | None":
+    def joined(cls, *sources: Source | None) -> Source | None:
         """A lone source stays itself, so that its files are not listed and hashed again."""
         given = [source for source in sources if source]
         if len(given) < 2:

@@ -32,10 +32,10 @@ class Stages:
     folder: Location
     engine: Engine
     display: Display = field(default_factory=Display)
-    tracker: "Tracker | None" = None
+    tracker: Tracker | None = None
     used: set[str] = field(default_factory=set)
 
-    def at(self, folder: Location) -> "Stages":
+    def at(self, folder: Location) -> Stages:
         return replace(self, folder=folder)
 
     def place(self, kind: str, inputs: Any) -> Location:

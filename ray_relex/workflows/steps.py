@@ -37,7 +37,7 @@ class Model:
     int8_check: Summary | None = None
 
     @classmethod
-    def of(cls, stage: Stage) -> "Model":
+    def of(cls, stage: Stage) -> Model:
         return cls(stage.folder / MODEL, stage.key)
 
 

@@ -39,7 +39,7 @@ def to_rows(lines: Iterable[str], text: str, name: str) -> Iterator[dict[str, An
                 yield Remark("events are not read as relations")
             elif line.strip() and not key.startswith(("A", "M", "N", "#")):
                 raise ValueError
-        except (ValueError, IndexError):
+        except ValueError, IndexError:
             raise RowError(f"line {number} is not a brat annotation; put a tab after its id, or remove it") from None
     links = [Link(triggers.get(head, head), triggers.get(tail, tail), kind) for head, tail, kind in links]
     unused = set(triggers.values()) - {key for link in links for key in link[:2]}

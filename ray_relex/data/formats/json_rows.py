@@ -18,7 +18,7 @@ _ANNOTATED = {"SpERT": spert, "doccano": doccano, "Label Studio": label_studio}
 def is_one_row(line: str) -> bool:
     try:
         value = json.loads(line)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
     return isinstance(value, dict) and not fewrel.is_document(value)
 
