@@ -11,19 +11,19 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from ray_relex.config.loading import changed, load_settings, model_settings, parse_assignments
+from ray_relex.config.settings import Settings
 from ray_relex.data.reading import read_table
 from ray_relex.data.splits import draw_dev, draw_per_class, top_relations
 from ray_relex.data.writing import write_tables
 from ray_relex.distributed.engine import Engine
+from ray_relex.pipeline.ingest import Source, Sources
+from ray_relex.pipeline.stages import REVISION, Stages
 from ray_relex.reporting.spread import mean_and_spread
-from ray_relex.settings import Settings
+from ray_relex.selftrain.blueprint import Blueprint
+from ray_relex.selftrain.flow import Flow
+from ray_relex.selftrain.learn import learn
 from ray_relex.storage import Location, digest
-from ray_relex.workflows.blueprint import Blueprint
-from ray_relex.workflows.configuration import changed, load_settings, model_settings, parse_assignments
-from ray_relex.workflows.flow import Flow
-from ray_relex.workflows.learn import learn
-from ray_relex.workflows.sources import Source, Sources
-from ray_relex.workflows.stages import REVISION, Stages
 
 BENCHMARKS = ("SemEval-10", "SemEval-19", "FewRel-16", "ChemProt-5", "CoNLL04", "CoNLL04+100")
 COLUMNS = (

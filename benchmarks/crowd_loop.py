@@ -14,21 +14,21 @@ from pathlib import Path
 import pyarrow as pa
 from distant import label_conll04
 
+from ray_relex.commands import crowd
+from ray_relex.commands.train import self_train
+from ray_relex.config.loading import load_settings, parse_assignments
+from ray_relex.config.settings import Crowd, Distant, Settings
 from ray_relex.crowd import people
-from ray_relex.crowd.desk import Desk
 from ray_relex.crowd.mining import ANNOTATION, INSTRUCTION, QUIZ
 from ray_relex.crowd.results import Results
+from ray_relex.crowd.session import AnnotatorSession
 from ray_relex.crowd.store import QUESTION, Store, items
 from ray_relex.data.reading import read_table
 from ray_relex.data.writing import write_tables
+from ray_relex.pipeline.ingest import Source, Sources
+from ray_relex.pipeline.progress import Progress
 from ray_relex.reporting.spread import mean_and_spread
-from ray_relex.settings import Crowd, Distant, Settings
 from ray_relex.storage import Location
-from ray_relex.workflows import crowd
-from ray_relex.workflows.configuration import load_settings, parse_assignments
-from ray_relex.workflows.display import Display
-from ray_relex.workflows.self_train import self_train
-from ray_relex.workflows.sources import Source, Sources
 
 ANSWERS_A_TURN = 1500
 ARMS = {
@@ -42,14 +42,14 @@ def collect(store: Store, tokens: list[str], gold: dict[str, int], answers: int,
     classes = range(len(store.facts.labels))
     for number, token in cycle(enumerate(tokens)):
         with store.writing() as database:
-            desk = Desk.of(database, store.facts, token)
-            step = desk.step()
+            session = AnnotatorSession.of(database, store.facts, token)
+            step = session.step()
             if step.page != "task":
-                desk.go_on(step.page, step.task and step.task.id)
+                session.go_on(step.page, step.task and step.task.id)
                 continue
             truth = gold[step.task.record["id"]]
             careful = truth if draw.random() < 0.82 else draw.choice([label for label in classes if label != truth])
-            desk.answer(step.task.id, careful if number else draw.choice(classes))
+            session.answer(step.task.id, careful if number else draw.choice(classes))
         if not (answers := answers - (step.task.kind != QUESTION)):
             return
 
@@ -84,14 +84,14 @@ def run(data: Location, settings: Settings, out: Location) -> dict:
     found: dict = {"arms": {}}
     for arm, (chosen, answers) in ARMS.items():
         given = str(first.run.model), str(train), str(work / "definitions.csv"), None, str(work / arm)
-        with closing(crowd.create(*given, replace(settings, crowd=chosen), Display())) as store:
+        with closing(crowd.create(*given, replace(settings, crowd=chosen), Progress())) as store:
             gold = {row["id"]: store.facts.labels.number(row["relation"]) for row in rows}
             found["sets"] = found.get("sets") or score_sets(store, gold, test, settings, work)
             tokens, draw = [people.invite(store, f"simulated {n}") for n in range(10)], random.Random(settings.seed)
             scores = [first.results["test"]["micro_f1"]]
             for _ in range(3):
                 collect(store, tokens, gold, answers, draw)
-                scores.append(crowd.retrain(store, {}, {}, Display())[0].results["test"]["micro_f1"])
+                scores.append(crowd.retrain(store, {}, {}, Progress())[0].results["test"]["micro_f1"])
             truths = Results.of(store).truths
             right = sum(truth.argmax() == gold[rows[item]["id"]] for item, truth in truths.items()) / len(truths)
             found["arms"][arm] = [*scores, right]

@@ -11,21 +11,21 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from ray_relex.commands.distant import distant
+from ray_relex.config.loading import changed, load_settings, model_settings, parse_assignments
+from ray_relex.config.settings import Settings
 from ray_relex.data.reading import read_table
 from ray_relex.data.schema import Record, entity_words
 from ray_relex.data.writing import write_tables
 from ray_relex.distributed.engine import Engine
 from ray_relex.learning.pair_metrics import score_pairs
+from ray_relex.pipeline.ingest import Source, Sources, store
+from ray_relex.pipeline.progress import Progress
+from ray_relex.pipeline.stages import Stages
 from ray_relex.reporting.spread import mean_and_spread
-from ray_relex.settings import Settings
+from ray_relex.selftrain.blueprint import Blueprint
+from ray_relex.selftrain.flow import Flow
 from ray_relex.storage import Location, digest
-from ray_relex.workflows.blueprint import Blueprint
-from ray_relex.workflows.configuration import changed, load_settings, model_settings, parse_assignments
-from ray_relex.workflows.display import Display
-from ray_relex.workflows.distant import distant
-from ray_relex.workflows.flow import Flow
-from ray_relex.workflows.sources import Source, Sources, store
-from ray_relex.workflows.stages import Stages
 
 
 def fact_of(row: Record) -> tuple[str, str, str]:
@@ -38,7 +38,7 @@ def label_conll04(data: Location, settings: Settings, out: Location) -> Location
     facts = sorted({fact_of(row) for row in read_table(train).to_pylist() if row["relation"] != "no_relation"})
     half = [facts[at] for at in np.random.default_rng(settings.seed).permutation(len(facts))[: len(facts) // 2]]
     write_tables([pa.table(list(zip(*half, strict=True)), ["head", "relation", "tail"])], out / "facts.csv")
-    distant(str(train), str(out / "facts.csv"), None, str(out / "conll04.jsonl"), 0, settings, Display())
+    distant(str(train), str(out / "facts.csv"), None, str(out / "conll04.jsonl"), 0, settings, Progress())
     return out / "conll04.jsonl"
 
 
@@ -48,7 +48,7 @@ def prepare(name: str, data: Location, settings: Settings, out: Location) -> dic
         return {"distant": label_conll04(data, settings, out), **held_out}
     train = data / "gids" / "test.tsv"
     write_tables([read_table(train).select(["head_id", "relation", "tail_id"])], out / "facts.csv")
-    distant(str(train), str(out / "facts.csv"), None, str(out / "gids.jsonl"), 0.2, Settings(), Display())
+    distant(str(train), str(out / "facts.csv"), None, str(out / "gids.jsonl"), 0.2, Settings(), Progress())
     return {"distant": out / "gids.jsonl", "dev": out / "gids.test.jsonl", "test": data / "gids" / "dev.tsv"}
 
 

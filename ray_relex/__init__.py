@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from ray_relex.errors import InputError
 
 if TYPE_CHECKING:
-    from ray_relex.corpus.fact_extractor import FactExtractor
+    from ray_relex.extraction.fact_extractor import FactExtractor
     from ray_relex.model.extractor import Extractor
 
 __all__ = ["Extractor", "FactExtractor", "InputError"]
-_MODULES = {"Extractor": "ray_relex.model.extractor", "FactExtractor": "ray_relex.corpus.fact_extractor"}
+_MODULES = {"Extractor": "ray_relex.model.extractor", "FactExtractor": "ray_relex.extraction.fact_extractor"}
 
 
 def __getattr__(name: str) -> Any:

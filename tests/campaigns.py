@@ -10,10 +10,10 @@ from contextlib import contextmanager
 import httpx
 import numpy as np
 
+from ray_relex.config.settings import Crowd
 from ray_relex.crowd import items, people
 from ray_relex.crowd.store import FILE_NAME, Facts, Store
 from ray_relex.data.labels import Labels
-from ray_relex.settings import Crowd
 
 LABELS = Labels(("founded", "leads", "none"), ("none",))
 DEFINITIONS = ["HEAD started TAIL.", "HEAD runs TAIL.", "HEAD did neither to TAIL."]

@@ -79,9 +79,9 @@ def train(relex, files, encoder):
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory, files, encoder):
     """The folder of a finished `auto` run."""
-    from ray_relex.settings import Cluster, Corpus, Settings
-    from ray_relex.workflows.self_train import self_train
-    from ray_relex.workflows.sources import Source, Sources
+    from ray_relex.commands.train import self_train
+    from ray_relex.config.settings import Cluster, Corpus, Settings
+    from ray_relex.pipeline.ingest import Source, Sources
 
     out = tmp_path_factory.mktemp("run")
     sources = Sources(**{name: Source.of(str(files[name])) for name in ("labeled", "unlabeled", "test")})

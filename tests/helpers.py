@@ -40,10 +40,10 @@ def table_of(*tagged):
 def new_network(encoder, method="auto", classes=3, **settings):
     import torch
 
+    from ray_relex.config.settings import Settings
     from ray_relex.data.labels import Labels
     from ray_relex.model.network import Network
-    from ray_relex.settings import Settings
-    from ray_relex.workflows.blueprint import Blueprint
+    from ray_relex.selftrain.blueprint import Blueprint
 
     torch.manual_seed(0)
     blueprint = Blueprint.of(Settings(method=method, encoder=str(encoder), **settings))

@@ -9,7 +9,7 @@ from helpers import ROOT
 from manual import PAGES, blocks
 
 from ray_relex.cli.app import app
-from ray_relex.workflows.configuration import load_settings, parse_assignments
+from ray_relex.config.loading import load_settings, parse_assignments
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -9,12 +9,12 @@ from fastapi.testclient import TestClient
 from helpers import read_json
 
 from ray_relex import Extractor, InputError
+from ray_relex.config.loading import load_settings
 from ray_relex.crowd.results import Results
 from ray_relex.crowd.store import Store
 from ray_relex.crowd.web import make_app
+from ray_relex.pipeline.run_folder import RunFolder
 from ray_relex.storage import Location
-from ray_relex.workflows.configuration import load_settings
-from ray_relex.workflows.run_folder import RunFolder
 
 STORED = Path(__file__).with_name("stored")
 

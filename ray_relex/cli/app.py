@@ -8,8 +8,8 @@ import sys
 import typer
 
 from ray_relex.cli import crowd, datasets, documents, experiments, inference, speed, training
+from ray_relex.config.settings import OBJECTS_BETWEEN_COLLECTIONS
 from ray_relex.errors import InputError, StoppedError
-from ray_relex.settings import OBJECTS_BETWEEN_COLLECTIONS
 
 app = typer.Typer(
     help="Relation extraction from about ten labelled sentences per relation.",

@@ -40,8 +40,8 @@ def create(
 ) -> None:
     """Mine the instruction, quiz and annotation sets from a model's view of a pool."""
     from ray_relex.cli.terminal import Terminal
+    from ray_relex.commands import crowd as workflow
     from ray_relex.crowd.results import Results
-    from ray_relex.workflows import crowd as workflow
 
     settings = o.settings_from(config, assignments, seed=seed)
     store = workflow.create(model, pool, definitions, gold, out, settings, Terminal(brief=True))
@@ -122,7 +122,7 @@ def export(
     limit: Annotated[int | None, Option(min=1, help="Only this many tasks, the most useful.")] = None,
 ) -> None:
     """Write the aggregated labels, the votes, or the tasks that still need votes."""
-    from ray_relex.workflows import crowd as workflow
+    from ray_relex.commands import crowd as workflow
 
     print(f"Wrote {workflow.export(_open(campaign), what, out, limit):,} rows to {out}")
 
@@ -154,7 +154,7 @@ def retrain(
     """Train on the votes and the first model's data, then mine new sets. Options replace what that model had."""
     from ray_relex.cli.tables import print_run
     from ray_relex.cli.terminal import Terminal
-    from ray_relex.workflows import crowd as workflow
+    from ray_relex.commands import crowd as workflow
 
     given = {"labeled": labeled, "unlabeled": unlabeled, "distant": distant, "dev": dev, "test": test}
     changes = o.changes_from(assignments, method=method, tracking_uri=tracking_uri)

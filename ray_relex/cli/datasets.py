@@ -13,7 +13,7 @@ def convert(
     assignments: o.Set = None,
 ) -> None:
     """Validate records and write them in the native format."""
-    from ray_relex.workflows import datasets
+    from ray_relex.commands import datasets
 
     print(f"Wrote {datasets.convert(source, out, o.settings_from(None, assignments)):,} rows to {out}")
 
@@ -31,9 +31,9 @@ def split(
 ) -> None:
     """Make a low-resource split: k labelled rows a class, and the rest without their labels."""
     from ray_relex.cli.tables import print_table
+    from ray_relex.commands import datasets
     from ray_relex.distributed.job import lasting
     from ray_relex.storage import Location
-    from ray_relex.workflows import datasets
 
     settings, folder = o.settings_from(None, assignments, seed=seed), lasting(out)
     train, others = Location.of(source), {"test": Location.of(test)} if test else {}

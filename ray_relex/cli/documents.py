@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from typer import Option
 
 from ray_relex.cli import options as o
+from ray_relex.config.settings import Settings
 from ray_relex.errors import InputError
-from ray_relex.settings import Settings
 
 Documents = Annotated[str, Option("--input", help="Text files, or tables with a text column.", metavar="FILE|DIR")]
 Dictionary = Annotated[str | None, Option(help="Entities' names, with aliases, types and ids.", metavar="FILE")]
@@ -41,9 +41,9 @@ def extract(
 ) -> None:
     """Turn documents into a table of facts, with their evidence."""
     from ray_relex.cli.terminal import Terminal
+    from ray_relex.commands import extract as workflow
     from ray_relex.data.writing import beside
     from ray_relex.storage import Location
-    from ray_relex.workflows import extract as workflow
 
     chosen = {"text_column": text_column, "lines": lines, "symmetric": symmetric, "min_confidence": min_confidence}
     settings = _settings(config, assignments, actors, types, type_pairs, **chosen)
@@ -68,7 +68,7 @@ def pairs(
 ) -> None:
     """Turn documents into unlabelled pairs, to train on."""
     from ray_relex.cli.terminal import Terminal
-    from ray_relex.workflows import extract as workflow
+    from ray_relex.commands import extract as workflow
 
     settings = _settings(config, assignments, actors, types, type_pairs, text_column=text_column, lines=lines)
     documents = workflow.Documents(source, dictionary, ner)
@@ -89,9 +89,9 @@ def distant(
 ) -> None:
     """Label pairs from a table of known facts, for `relex train --distant`."""
     from ray_relex.cli.terminal import Terminal
+    from ray_relex.commands import distant as workflow
     from ray_relex.data.writing import beside
     from ray_relex.storage import Location
-    from ray_relex.workflows import distant as workflow
 
     settings = o.settings_from(config, assignments, None, seed=seed, **{"extract.symmetric": symmetric})
     _print_counts(workflow.distant(source, facts, dictionary, out, test_share, settings, Terminal(brief=True)))
@@ -118,7 +118,7 @@ def _settings(
 
 def _print_counts(counts: Mapping[str, int]) -> None:
     from ray_relex.cli.tables import print_table
-    from ray_relex.corpus.pairing import UNKNOWN_TYPE
+    from ray_relex.extraction.pairing import UNKNOWN_TYPE
 
     shown = {name: count for name, count in counts.items() if count or name in ("entities", "pairs", "facts")}
     print_table(("", "Count"), ((name.capitalize()[0] + name[1:], f"{count:,}") for name, count in shown.items()))

@@ -5,8 +5,8 @@ from typing import Annotated, get_args
 from typer import Argument, Option
 
 from ray_relex.cli import options as o
+from ray_relex.config.settings import PAPER_ENCODER, MethodName, Settings
 from ray_relex.errors import InputError
-from ray_relex.settings import PAPER_ENCODER, MethodName, Settings
 
 
 def tune(
@@ -47,7 +47,7 @@ def tune(
     sources = o.sources_from(labeled=labeled, unlabeled=unlabeled, sampled=sampled, distant=distant, dev=dev, test=test)
     from ray_relex.cli.tables import print_run, print_search
     from ray_relex.cli.terminal import Terminal
-    from ray_relex.workflows.search import Search, search
+    from ray_relex.commands.tune import Search, search
 
     finished = search(sources, settings, Search(space, trials, folds, early_stop), out, overwrite, Terminal())
     print_search(finished.results["search"])
@@ -61,7 +61,7 @@ def compare(
 ) -> None:
     """Print MLflow runs side by side, with mean and spread over seeds."""
     from ray_relex.cli.tables import print_table
-    from ray_relex.workflows import compare as workflow
+    from ray_relex.commands import compare as workflow
 
     header, *rows = workflow.compare(runs, tracking_uri)
     print_table(header, rows)
@@ -90,7 +90,7 @@ def reproduce(
     if not (semeval or retacred):
         raise InputError("There is no data to run on; pass --semeval, --retacred or both")
     from ray_relex.cli.terminal import Terminal
-    from ray_relex.workflows import reproduce as workflow
+    from ray_relex.commands import reproduce as workflow
 
     readers = ((workflow.Benchmark.semeval, semeval), (workflow.Benchmark.retacred, retacred))
     benchmarks = [read(folder) for read, folder in readers if folder]

@@ -18,7 +18,7 @@ def predict(
 ) -> None:
     """Predict each pair's relation. A large input goes through Ray Data."""
     from ray_relex.cli.terminal import Terminal
-    from ray_relex.workflows import predict as workflow
+    from ray_relex.commands import predict as workflow
 
     settings = o.settings_from(config, assignments, actors=actors)
     rows = workflow.predict(model, source, out, settings, Terminal(brief=True))
@@ -35,7 +35,7 @@ def evaluate(
     """Score a model on labelled rows."""
     from ray_relex.cli.tables import print_pair_scores, print_scores
     from ray_relex.cli.terminal import Terminal
-    from ray_relex.workflows import predict as workflow
+    from ray_relex.commands import predict as workflow
 
     scores = workflow.evaluate(model, source, o.settings_from(None, assignments), per_pair, Terminal(brief=True))
     if as_json:

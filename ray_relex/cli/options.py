@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from ray_relex.settings import MethodName, Settings
+from ray_relex.config.settings import MethodName, Settings
 
 if TYPE_CHECKING:
-    from ray_relex.workflows.sources import Sources
+    from ray_relex.pipeline.ingest import Sources
 
 Distant = Annotated[str | None, Option(help="A corpus labelled by `relex distant`.", metavar="FILE|DIR")]
 Labeled = Annotated[str | None, Option(help="The seeds: about ten labelled rows a relation.", metavar="FILE")]
@@ -37,20 +37,20 @@ def settings_from(
     config: str | None, assignments: list[str] | None, base: Settings | None = None, **options: Any
 ) -> Settings:
     """Defaults, then the file, then `--set`, then the named options that were given."""
-    from ray_relex.workflows.configuration import load_settings
+    from ray_relex.config.loading import load_settings
 
     return load_settings(config, changes_from(assignments, **options), base)
 
 
 def changes_from(assignments: list[str] | None, **options: Any) -> dict[str, Any]:
-    from ray_relex.workflows.configuration import parse_assignments
+    from ray_relex.config.loading import parse_assignments
 
     given = {_SETTING_OF.get(k, k): v for k, v in options.items() if v is not None and v is not False}
     return parse_assignments(assignments or []) | given
 
 
 def sources_from(**places: str | None) -> Sources:
-    from ray_relex.workflows.sources import Source, Sources
+    from ray_relex.pipeline.ingest import Source, Sources
 
     sources = Sources(**{name: Source.of(place) for name, place in places.items() if place is not None})
     sources.fingerprints()  # Names a wrong path before the seconds that importing torch takes.

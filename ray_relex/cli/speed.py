@@ -21,8 +21,8 @@ def benchmark(
     assignments: o.Set = None,
 ) -> None:
     """Time models, from text to labels, beside a marker BERT in ONNX Runtime and in transformers."""
-    from ray_relex.benchmark import run
     from ray_relex.cli.terminal import Terminal
+    from ray_relex.commands import benchmark as run
 
     plan = run.Plan(list(dict.fromkeys(model)), source, peer, rows, turns, training)
     results = run.benchmark(plan, o.settings_from(None, assignments), Terminal())

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Table
 
 if TYPE_CHECKING:
-    from ray_relex.workflows.self_train import Finished
+    from ray_relex.commands.train import Finished
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], names: int = 1) -> None:

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+from rich.progress import BarColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+from rich.progress import Progress as Bar
 
 from ray_relex.distributed.engine import Advance
-from ray_relex.workflows.display import Display
+from ray_relex.pipeline.progress import Progress
 
 _SECONDS_BETWEEN_LINES = 30
 
 
-class Terminal(Display):
+class Terminal(Progress):
     """A `brief` one leaves no line behind for a finished task."""
 
     def __init__(self, brief: bool = False) -> None:
@@ -29,7 +30,7 @@ class Terminal(Display):
             TextColumn("{task.fields[count]}"),
         )
         interactive = self._console.is_terminal
-        with Progress(
+        with Bar(
             *columns,
             TimeElapsedColumn(),
             TimeRemainingColumn(),

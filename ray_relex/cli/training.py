@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from ray_relex.cli import options as o
-from ray_relex.settings import SMALL_ENCODER
+from ray_relex.config.settings import SMALL_ENCODER
 
 
 def train(
@@ -46,7 +46,7 @@ def train(
     sources = o.sources_from(labeled=labeled, unlabeled=unlabeled, sampled=sampled, distant=distant, dev=dev, test=test)
     from ray_relex.cli.tables import print_run
     from ray_relex.cli.terminal import Terminal
-    from ray_relex.workflows.self_train import self_train
+    from ray_relex.commands.train import self_train
 
     print_run(self_train(sources, settings, out, overwrite, Terminal()))
 
@@ -69,8 +69,8 @@ def distill(
     settings = o.settings_from(config, assignments, None, **named)
     from ray_relex.cli.tables import print_run
     from ray_relex.cli.terminal import Terminal
-    from ray_relex.workflows import distill as workflow
-    from ray_relex.workflows.sources import Source
+    from ray_relex.commands import distill as workflow
+    from ray_relex.pipeline.ingest import Source
 
     sources = {name: Source.of(place) for name, place in (("unlabeled", unlabeled), ("test", test)) if place}
     print_run(workflow.distill(model, sources, settings, out, overwrite, Terminal()))
@@ -87,6 +87,6 @@ def demo(
     """Run the whole flow on a small, model-written sample corpus."""
     from ray_relex.cli.tables import print_run
     from ray_relex.cli.terminal import Terminal
-    from ray_relex.demo.run import SETTINGS, run_demo
+    from ray_relex.commands.demo import SETTINGS, run_demo
 
     print_run(run_demo(out, o.settings_from(None, assignments, SETTINGS), overwrite, Terminal()))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ray_relex.config.settings import Crowd
 from ray_relex.data.splits import place_in_run
-from ray_relex.settings import Crowd
 
 INSTRUCTION, QUIZ, ANNOTATION, RANDOM = "instruction", "quiz", "annotation", "random"
 

@@ -9,9 +9,9 @@ import sqlalchemy as sa
 from scipy.special import betaincinv
 
 from ray_relex.crowd.aggregation import Vote, aggregate
-from ray_relex.crowd.desk import Desk
 from ray_relex.crowd.items import enough_lead
 from ray_relex.crowd.mining import ANNOTATION, RANDOM
+from ray_relex.crowd.session import AnnotatorSession
 from ray_relex.crowd.store import CHECK, NOT_SURE, QUESTION, VOTE, Store, annotators, items, state, tasks
 from ray_relex.data.schema import Record
 from ray_relex.model.candidates import classify
@@ -64,7 +64,7 @@ class Results:
             roles = dict(database.execute(sa.select(items.c.role, sa.func.count()).group_by(items.c.role)).all())
             withdrawn = database.scalar(sa.select(sa.func.count()).where(items.c.withdrawn))
             people = database.execute(annotators.select().order_by(annotators.c.name)).all()
-            standings = [Desk(database, facts, (one.id, one.name, one.taught)).standing() for one in people]
+            standings = [AnnotatorSession(database, facts, (one.id, one.name, one.taught)).standing() for one in people]
             turn = state(database)["turn"]
         wanted = min(facts.settings.votes, sum(bool(one.token) for one in people) or facts.settings.votes)
         settled = [item for item in self.voted if item.votes >= wanted or item.lead >= enough_lead(facts)]

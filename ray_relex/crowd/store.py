@@ -11,10 +11,10 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import JSON, Boolean, Column, Connection, Float, ForeignKey, Index, Integer, String, Table
 
+from ray_relex.config.settings import Crowd
 from ray_relex.data.labels import Labels
 from ray_relex.data.schema import to_json
 from ray_relex.errors import InputError
-from ray_relex.settings import Crowd
 
 SCHEMA_VERSION = 1
 FILE_NAME = "campaign.db"

@@ -15,8 +15,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.exceptions import HTTPException as AnyHTTPException
 
 from ray_relex.crowd import people
-from ray_relex.crowd.desk import Desk
 from ray_relex.crowd.results import Results
+from ray_relex.crowd.session import AnnotatorSession
 from ray_relex.crowd.store import NOT_SURE, QUESTION, Store
 from ray_relex.data.schema import Record, entity_words, marked_pieces
 from ray_relex.errors import InputError
@@ -54,11 +54,11 @@ def make_app(store: Store) -> FastAPI:
         return HTMLResponse(pages.get_template(f"{name}.html").render(values), status, _HEADERS)
 
     @contextmanager
-    def desk_of(token: str) -> Iterator[Desk]:
+    def session_of(token: str) -> Iterator[AnnotatorSession]:
         with store.writing() as database:
-            if not (desk := Desk.of(database, facts, token)):
+            if not (session := AnnotatorSession.of(database, facts, token)):
                 raise HTTPException(404, _NO_LINK)
-            yield desk
+            yield session
 
     def check_owner(token: str) -> None:
         if not secrets.compare_digest(token.encode(), people.owner_token(store).encode()):
@@ -70,30 +70,35 @@ def make_app(store: Store) -> FastAPI:
 
     @app.get("/a/{token}")
     def show(token: str, review: bool = False) -> Response:
-        with desk_of(token) as desk:
-            step = desk.step()
+        with session_of(token) as session:
+            step = session.step()
             name = "examples" if review else step.page
-            values: dict[str, Any] = {"step": step, "standing": desk.standing(), "may_retake": desk.may_retake}
-            values |= {"answered": desk.answered(), "annotator": desk.name, "home": f"/a/{token}", "review": review}
+            values: dict[str, Any] = {"step": step, "standing": session.standing(), "may_retake": session.may_retake}
+            values |= {
+                "answered": session.answered(),
+                "annotator": session.name,
+                "home": f"/a/{token}",
+                "review": review,
+            }
             if name == "examples":
-                values |= {"examples": desk.examples(), "disputed": desk.disputed()}
+                values |= {"examples": session.examples(), "disputed": session.disputed()}
         with store.reading() as database:
             return page(name, left=database.scalar(_LEFT), **values)
 
     @app.post("/a/{token}/{action}", dependencies=own_forms)
     def act(token: str, action: str, task: Number = 0, label: Number = 2**30, item: Number = 0) -> Response:
         back = f"/a/{token}"
-        with desk_of(token) as desk:
+        with session_of(token) as session:
             if action == "answer":
-                desk.answer(task, label)
+                session.answer(task, label)
             elif action == "undo":
-                desk.undo(task)
+                session.undo(task)
             elif action in ("dispute", "dispute-example"):
-                desk.dispute(item)
+                session.dispute(item)
             else:
-                desk.go_on(action, task)
+                session.go_on(action, task)
             # Serving the next task now makes it one write to the disk, not two.
-            if desk.step().page != "examples" and action == "dispute-example":
+            if session.step().page != "examples" and action == "dispute-example":
                 back += "?review=1"
         return RedirectResponse(back, 303, _HEADERS)
 

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from ray_relex.config.settings import Cluster
 from ray_relex.errors import InputError
-from ray_relex.settings import Cluster
 
 _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",

@@ -13,10 +13,10 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
+from ray_relex.config.settings import OBJECTS_BETWEEN_COLLECTIONS
 from ray_relex.distributed.engine import ShardWork, Summary
 from ray_relex.distributed.resources import Group
 from ray_relex.errors import StoppedError, last_line
-from ray_relex.settings import OBJECTS_BETWEEN_COLLECTIONS
 
 _ACTOR_START_SECONDS = 120
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Protocol
 
+from ray_relex.config.settings import Cluster
 from ray_relex.errors import InputError
-from ray_relex.settings import Cluster
 from ray_relex.storage import Location
 
 Summary = dict[str, Any]

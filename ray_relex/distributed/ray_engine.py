@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import cached_property
 
+from ray_relex.config.settings import Cluster
 from ray_relex.distributed.connection import connect, has_cluster
 from ray_relex.distributed.engine import RAY_FROM_ROWS, Advance, Engine, Fit, ShardWork, Summary
 from ray_relex.distributed.resources import Plan
-from ray_relex.settings import Cluster
 from ray_relex.storage import Location
 
 _ENCODED_BY_DRIVER = 500

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ray_relex.config.settings import Cluster
 from ray_relex.errors import InputError
-from ray_relex.settings import Cluster
 
 _ACTOR_THREADS = 4
 

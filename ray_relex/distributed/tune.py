@@ -9,7 +9,7 @@ from typing import Any
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 
-from ray_relex.distributed.space import Point, Range, Space
+from ray_relex.config.spaces import Point, Range, Space
 from ray_relex.storage import Location
 
 Objective = Callable[[Point], Iterator[float]]

@@ -11,7 +11,7 @@ import torch
 
 from ray_relex.data.labels import Labels
 from ray_relex.data.splits import draw_folds
-from ray_relex.learning.frozen import Study
+from ray_relex.learning.frozen import Dataset
 
 UNDECIDED = -1
 _TURNS = 3
@@ -55,7 +55,7 @@ class Seeds:
         return self.candidates | ((self.bags >= 0)[:, None] & (np.arange(self.candidates.shape[1]) == negative))
 
 
-def pick_sentences(study: Study, seeds: Seeds, seed: int) -> np.ndarray:
+def pick_sentences(dataset: Dataset, seeds: Seeds, seed: int) -> np.ndarray:
     """Each seed's label, or `UNDECIDED`. A bag is judged by a model that never saw it, nor so learnt its names."""
     labels, in_bag = seeds.as_given(), seeds.bags >= 0
     folds = np.where(
@@ -65,9 +65,9 @@ def pick_sentences(study: Study, seeds: Seeds, seed: int) -> np.ndarray:
         logits = np.zeros(seeds.candidates.shape, np.float32)
         for fold in range(_FOLDS):
             if len(others := np.flatnonzero((folds != fold) & (labels != UNDECIDED))):
-                lesson = replace(study, gold=torch.from_numpy(labels)).teach(torch.from_numpy(others), 0)
-                logits[folds == fold] = lesson.logits[: len(labels)][folds == fold].numpy()
-        labels[in_bag] = at_least_one(logits[in_bag], seeds[in_bag], study.labels.negative)
+                fitted = replace(dataset, gold=torch.from_numpy(labels)).fit(torch.from_numpy(others), 0)
+                logits[folds == fold] = fitted.logits[: len(labels)][folds == fold].numpy()
+        labels[in_bag] = at_least_one(logits[in_bag], seeds[in_bag], dataset.labels.negative)
     return labels
 
 

@@ -7,8 +7,8 @@ _PRIOR_SPREAD = 0.4
 _BINS = 10
 
 
-def fit_sharpness(logits: np.ndarray, gold: np.ndarray, shares: np.ndarray | None = None) -> float:
-    """The factor on held-out logits that makes their labels most likely, with classes weighed by `shares`.
+def fit_temperature(logits: np.ndarray, gold: np.ndarray, shares: np.ndarray | None = None) -> float:
+    """The divisor of held-out logits that makes their labels most likely, with classes weighed by `shares`.
 
     A prior around 1 keeps a few rows that all happen to be right from making the model certain.
     """
@@ -16,15 +16,15 @@ def fit_sharpness(logits: np.ndarray, gold: np.ndarray, shares: np.ndarray | Non
     weights *= weights.sum() / np.square(weights).sum()  # They now sum to the effective number of rows.
     powers = np.linspace(-2, 2, 81)
     likelihoods = [weights @ log_softmax(np.exp(power) * logits, 1)[np.arange(len(gold)), gold] for power in powers]
-    return float(np.exp(powers[np.argmax(likelihoods - np.square(powers / _PRIOR_SPREAD) / 2)]))
+    return float(np.exp(-powers[np.argmax(likelihoods - np.square(powers / _PRIOR_SPREAD) / 2)]))
 
 
 def logits_of(probabilities: np.ndarray) -> np.ndarray:
     return np.asarray(np.log(np.maximum(probabilities, 1e-30)))
 
 
-def sharpened(probabilities: np.ndarray, sharpness: float) -> np.ndarray:
-    return probabilities if sharpness == 1 else softmax(sharpness * logits_of(probabilities), 1)
+def at_temperature(probabilities: np.ndarray, temperature: float) -> np.ndarray:
+    return probabilities if temperature == 1 else softmax(logits_of(probabilities) / temperature, 1)
 
 
 def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:

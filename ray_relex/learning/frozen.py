@@ -8,10 +8,10 @@ import torch
 from torch.nn.functional import one_hot
 
 from ray_relex.data.labels import Labels
-from ray_relex.learning.cues import Words, say_of_words, spread, type_penalties
+from ray_relex.learning.lexical import Words, lexical_weight, spread, type_penalties
 from ray_relex.learning.no_relation import estimate_share, margins, ranks_in, share_to_reject
 from ray_relex.learning.ridge import Ridge, fit_ridge
-from ray_relex.model.cues import objections
+from ray_relex.model.lexical import objections
 
 _TEMPERATURE = 0.1
 LEAST_POOL = 100
@@ -24,7 +24,7 @@ _CROWDING_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
-class Lesson:
+class RidgeTeacher:
     """A fitted teacher. `logits` [rows, classes] come, for each row, from a fit that leaves it out.
 
     `share` is the pool's no-relation share, where there is such a class and a pool to tell it from.
@@ -36,11 +36,11 @@ class Lesson:
     types: torch.Tensor
     bias: torch.Tensor
     share: float | None
-    say_of_words: float
+    lexical_weight: float
 
 
 @dataclass(frozen=True)
-class Study:
+class Dataset:
     """What a teacher learns from. Rows are the seeds, which `gold` labels, and then the pool.
 
     `signatures` number each row's types, of `signature_count`. `between` has, for each row of the pool, the
@@ -71,7 +71,7 @@ class Study:
         """The no-relation class, if the pool is large enough to say how common it is."""
         return self.labels.negative if len(self.pool) >= LEAST_POOL else None
 
-    def teach(self, seeds: torch.Tensor, steps: int) -> Lesson:
+    def fit(self, seeds: torch.Tensor, steps: int) -> RidgeTeacher:
         """Learn these seeds, then in each step a larger, most confident share of each predicted class."""
         classes, gold, pool, negative = len(self.labels), self.gold[seeds], self.pool, self.negative
         types = type_penalties(self.signatures[seeds], gold, torch.Size([self.signature_count, classes]))
@@ -80,10 +80,10 @@ class Study:
         ridge, vectors = self._first_fit(seeds)
         words, word_scores = self.words.fit(seeds, gold, classes)
         word_scores = self._with_twins(word_scores, seeds)
-        say = self._say(vectors[seeds], word_scores[seeds], gold)
+        weight = self._lexical_weight(vectors[seeds], word_scores[seeds], gold)
 
         def word_scale() -> float:
-            return say / (1 - say) * spread(vectors) / spread(word_scores)
+            return weight / (1 - weight) * spread(vectors) / spread(word_scores)
 
         def combined() -> torch.Tensor:
             return vectors + word_scale() * objections(word_scores, self.labels.negative) + types[self.signatures]
@@ -98,12 +98,12 @@ class Study:
             trusted = self._most_confident(logits, trusted_share)
             weights = torch.cat([_SEED_WEIGHT * self.trust[seeds], torch.ones(len(trusted))])
             rows, targets = torch.cat([seeds, pool[trusted]]), torch.cat([gold, logits[trusted].argmax(1)])
-            ridge, vectors = self._fit(rows, targets, weights, _PENALTY)
+            ridge, vectors = self._fit_ridge(rows, targets, weights, _PENALTY)
         bias = self._bias(combined()[pool], rejected)
         if steps and len(gold) - gold.tolist().count(negative) < _MANY_SEEDS:
-            # A line that few seeds drew is there to hold relations back, never to force one on a pair.
+            # A threshold that few seeds set is there to hold relations back, never to force one on a pair.
             bias = bias.clamp(min=0)
-        return Lesson(combined() + bias, ridge, words * word_scale(), types, bias, share, say)
+        return RidgeTeacher(combined() + bias, ridge, words * word_scale(), types, bias, share, weight)
 
     def _first_fit(self, seeds: torch.Tensor) -> tuple[Ridge, torch.Tensor]:
         """The whole pool stands in, lightly, for no relation: a relation is what sets its seeds apart from it."""
@@ -113,9 +113,9 @@ class Study:
             weight = _POOL_AS_CLASSES * float((targets != self.negative).sum()) / (len(self.labels) - 1) / size
             rows, targets = torch.cat([rows, self.pool]), torch.cat([targets, torch.full((size,), self.negative)])
             weights = torch.cat([weights, torch.full((size,), weight)])
-        return self._fit(rows, targets, weights, _FIRST_PENALTY)
+        return self._fit_ridge(rows, targets, weights, _FIRST_PENALTY)
 
-    def _fit(
+    def _fit_ridge(
         self, rows: torch.Tensor, labels: torch.Tensor, weights: torch.Tensor, penalty: float
     ) -> tuple[Ridge, torch.Tensor]:
         """Each row's logits come from a fit that leaves it out, so that a wrong label cannot confirm itself.
@@ -133,13 +133,13 @@ class Study:
         seeds = seeds[self.twins[seeds] >= 0]
         return scores.index_copy(0, self.twins[seeds], scores[seeds])
 
-    def _say(self, vectors: torch.Tensor, words: torch.Tensor, gold: torch.Tensor) -> float:
+    def _lexical_weight(self, vectors: torch.Tensor, words: torch.Tensor, gold: torch.Tensor) -> float:
         relations = torch.tensor([label for label in range(len(self.labels)) if label != self.labels.negative])
         rows = torch.isin(gold, relations)
         if len(relations) < 2 or not rows.any():
             return 0.0
         among = torch.searchsorted(relations, gold[rows])
-        return say_of_words(vectors[rows][:, relations], words[rows][:, relations], among)
+        return lexical_weight(vectors[rows][:, relations], words[rows][:, relations], among)
 
     def _shares(self, logits: torch.Tensor, seeds: torch.Tensor) -> tuple[float | None, float]:
         """The pool's no-relation share, and the share to call so. After self-training, the seeds could not tell."""

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
+from ray_relex.config.settings import PAPER_THRESHOLD, MethodName
 from ray_relex.model.candidates import AMBIGUOUS, CONFIDENT, HARD, classify
 from ray_relex.model.card import HeadName
-from ray_relex.settings import PAPER_THRESHOLD, MethodName
 
 _CONFIDENT_SHARE = 0.7
 _LEAST_CONFIDENT_SHARE = 0.1

@@ -1,4 +1,4 @@
-"""How much of a pool has no relation, and where to draw the line.
+"""How much of a pool has no relation, and where to set the threshold.
 
 Ten seeds a class say nothing about how common each class is. Where the seeds that have a relation rank among
 the pool does: if a share p of the pool has one, they fall evenly over its top p.
@@ -54,15 +54,15 @@ def share_to_reject(ranks: np.ndarray, right: np.ndarray, share: float) -> float
 
 @torch.no_grad()
 def match_rejections(student: Network, table: pa.Table, taught: np.ndarray) -> None:
-    """Move the student's line so that it calls as many of these rows no relation as its teacher did.
+    """Move the student's threshold so that it calls as many of these rows no relation as its teacher did.
 
-    Most confident rows have no relation, so learning them moves the line that the teacher drew for the best F1.
+    Most confident rows have no relation, so learning them moves the threshold that the teacher set for the best F1.
     """
     negative = student.card.labels.negative
     assert negative is not None
     if 0 < (share := float((taught.argmax(1) == negative).mean())) < 1:
         margin, _ = margins(torch.from_numpy(logits_of(student.run(table))), negative)
-        student.head.linear.bias[negative] += float(margin.quantile(share)) / student.card.sharpness
+        student.head.linear.bias[negative] += float(margin.quantile(share)) * student.card.temperature
 
 
 def entities_between(table: pa.Table, rows: np.ndarray) -> np.ndarray:

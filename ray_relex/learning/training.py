@@ -11,13 +11,13 @@ import torch
 from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
 
+from ray_relex.config.settings import Training
 from ray_relex.errors import InputError
 from ray_relex.learning.checkpoints import restore_checkpoint, save_checkpoint
 from ray_relex.learning.losses import draw_negatives, joint_loss
 from ray_relex.learning.schedule import Phase, Step, plan
 from ray_relex.model.batches import pack
 from ray_relex.model.network import Network
-from ray_relex.settings import Training
 from ray_relex.storage import Location
 
 

@@ -1,7 +1,7 @@
 """What a stored model says about itself, in `relex.json`. Reading it needs no torch."""
 
 from dataclasses import asdict, dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from ray_relex.data.labels import Labels
 from ray_relex.errors import InputError
@@ -16,7 +16,7 @@ HeadName = Literal["markers", "spans"]
 
 @dataclass(frozen=True)
 class Card:
-    """`signatures` are the seeds' pairs of entity types, and `sharpness` multiplies the logits."""
+    """`signatures` are the seeds' pairs of entity types, and `temperature` divides the logits."""
 
     labels: Labels
     encoder: str
@@ -27,7 +27,7 @@ class Card:
     threshold: float
     max_candidates: int
     signatures: tuple[Signature, ...] = ()
-    sharpness: float = 1.0
+    temperature: float = 1.0
 
     @property
     def closed_set(self) -> bool:
@@ -35,7 +35,8 @@ class Card:
 
     def write(self, folder: Location) -> None:
         """Written after the weights: a folder without it is not a model."""
-        stored = {"format_version": FORMAT_VERSION, **asdict(self), "closed_set": self.closed_set}
+        stored: dict[str, Any] = {"format_version": FORMAT_VERSION, **asdict(self), "closed_set": self.closed_set}
+        stored["sharpness"] = 1 / stored.pop("temperature")
         (folder / FILE_NAME).write_json(stored)
 
     @classmethod
@@ -48,10 +49,11 @@ class Card:
                 f"{folder} has model format {stored['format_version']} and this release reads up to "
                 f"{FORMAT_VERSION}; upgrade ray-relex"
             )
-        plain = ("encoder", "head", "hidden_layer", "max_tokens", "threshold", "max_candidates", "sharpness")
+        plain = ("encoder", "head", "hidden_layer", "max_tokens", "threshold", "max_candidates")
         return cls(
             labels=Labels(tuple(stored["labels"]["names"]), tuple(stored["labels"]["no_relation"])),
             layers=tuple(stored["layers"]),
             signatures=tuple(map(tuple, stored["signatures"])),
+            temperature=1 / stored["sharpness"],
             **{name: stored[name] for name in plain},
         )

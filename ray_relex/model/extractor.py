@@ -8,13 +8,13 @@ from typing import Any
 import pyarrow as pa
 import torch
 
+from ray_relex.config.settings import Precision
 from ray_relex.data.records import Ids, to_record
 from ray_relex.data.schema import TYPED_PAIR, Record, to_table
 from ray_relex.errors import InputError, RowError
 from ray_relex.model.candidates import with_predictions
 from ray_relex.model.hardware import pick_device
 from ray_relex.model.network import Network
-from ray_relex.settings import Precision
 from ray_relex.storage import Location
 
 Row = str | Mapping[str, Any]

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import torch
 
-from ray_relex.settings import Precision
+from ray_relex.config.settings import Precision
 
 BATCH_TOKENS = {"cpu": 384, "cuda": 32768}
 

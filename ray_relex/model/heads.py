@@ -5,7 +5,7 @@ from torch import nn
 from torch.nn.functional import embedding_bag, normalize
 
 from ray_relex.model.batches import Batch
-from ray_relex.model.cues import Cues
+from ray_relex.model.lexical import LexicalScorer
 
 _BETWEEN_WEIGHT = 1.4
 
@@ -31,17 +31,17 @@ class MarkerHead(nn.Module):
 
 
 class SpanHead(nn.Module):
-    """A linear layer over the mean vectors of the head, the tail and the tokens between them, plus the cues."""
+    """A linear layer over the mean vectors of the head, the tail and the tokens between, plus lexical scores."""
 
     mean: torch.Tensor
     deviation: torch.Tensor
 
-    def __init__(self, width: int, layers: int, classes: int, cues: Cues) -> None:
+    def __init__(self, width: int, layers: int, classes: int, lexical: LexicalScorer) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(layers, 3, width))
         self.register_buffer("deviation", torch.ones(layers, 3, width))
         self.linear = nn.Linear(layers * 4 * width, classes)
-        self.cues = cues
+        self.lexical = lexical
 
     def pool(self, states: list[torch.Tensor], spans: torch.Tensor) -> torch.Tensor:
         """[pairs, layers * 3 * width + 1]: the mean vectors, then 1 if the head comes first and 0 if not."""
@@ -69,4 +69,4 @@ class SpanHead(nn.Module):
         return normalize(torch.cat([vectors[:, :, :2], between * forward, between * (1 - forward)], 2).flatten(1))
 
     def forward(self, pooled: torch.Tensor, batch: Batch) -> torch.Tensor:
-        return self.linear(self.features(pooled)) + self.cues(batch)
+        return self.linear(self.features(pooled)) + self.lexical(batch)

@@ -59,7 +59,7 @@ def watching(layers: nn.ModuleList) -> Iterator[Ranges]:
         ranges[name] = torch.stack([low.amin(0), mean.sort(0).values.mean(0), high.amax(0)])
 
 
-class Product:
+class QuantizedLinear:
     """Linear layers that share their input, as one product."""
 
     def __init__(self, linears: list[nn.Linear], ranges: torch.Tensor) -> None:
@@ -100,7 +100,7 @@ class Layer(nn.Module):
         linears = [[attention.query, attention.key, attention.value]]
         linears += [[layer.get_submodule(name)] for name in _PRODUCTS[1:]]
         self._spread, self._gather, self._up, self._down = (
-            Product(group, ranges[f"{number}.{name}"]) for group, name in zip(linears, _PRODUCTS, strict=True)
+            QuantizedLinear(group, ranges[f"{number}.{name}"]) for group, name in zip(linears, _PRODUCTS, strict=True)
         )
         self._heads = attention.num_attention_heads
         self.first_norm, self.second_norm = layer.attention.output.LayerNorm, layer.output.LayerNorm

@@ -10,18 +10,19 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer
 
+from ray_relex.config.settings import Precision
 from ray_relex.errors import InputError, StoppedError
 from ray_relex.model import int8, tokens
 from ray_relex.model.batches import Batch, by_length, pack
 from ray_relex.model.card import Card
-from ray_relex.model.cues import Cues
 from ray_relex.model.encoder import Encoder
 from ray_relex.model.hardware import BATCH_TOKENS, map_batches, uses_bf16, uses_int8
 from ray_relex.model.heads import MarkerHead, SpanHead
-from ray_relex.settings import Precision
+from ray_relex.model.lexical import LexicalScorer
 from ray_relex.storage import Location
 
 _HEAD_FILE = "head.safetensors"
+_STORED_AS = "cues."  # Model format 1 keeps the lexical scorer's tensors under this prefix.
 
 
 class Network(torch.nn.Module):
@@ -35,8 +36,10 @@ class Network(torch.nn.Module):
         if card.head == "markers":
             self.head = MarkerHead(encoder.width, classes, card.hidden_layer)
         else:
-            cues = Cues(tokenizer.tokenizer.get_vocab_size(), len(card.signatures), classes, card.labels.negative)
-            self.head = SpanHead(encoder.width, len(card.layers), classes, cues)
+            lexical = LexicalScorer(
+                tokenizer.tokenizer.get_vocab_size(), len(card.signatures), classes, card.labels.negative
+            )
+            self.head = SpanHead(encoder.width, len(card.layers), classes, lexical)
         self.device = torch.device("cpu")
         self.bf16 = False
         self._ranges: int8.Ranges | None = None
@@ -58,7 +61,7 @@ class Network(torch.nn.Module):
             with folder.on_disk() as path:
                 tokenizer = tokens.PairTokenizer.load(Location.of(path), card)
                 network = cls(card, Encoder(path, card.layers), tokenizer)
-                network.head.load_state_dict(load_file(path / _HEAD_FILE))
+                network.head.load_state_dict(_renamed(load_file(path / _HEAD_FILE), _STORED_AS, "lexical."))
                 if (path / int8.FILE_NAME).exists():
                     network._ranges = int8.read(Location.of(path / int8.FILE_NAME))
         except (OSError, SafetensorError) as error:
@@ -69,7 +72,7 @@ class Network(torch.nn.Module):
         with tempfile.TemporaryDirectory() as draft:
             try:
                 self.encoder.save(Path(draft))
-                save_file(self.head.state_dict(), Path(draft, _HEAD_FILE))
+                save_file(_renamed(self.head.state_dict(), "lexical.", _STORED_AS), Path(draft, _HEAD_FILE))
             except SafetensorError as error:
                 raise StoppedError(f"Cannot write a model to the temporary folder {draft}: {error}") from None
             self.tokenizer.tokenizer.save(str(Path(draft, tokens.FILE_NAME)))
@@ -112,7 +115,11 @@ class Network(torch.nn.Module):
         def one(rows: np.ndarray) -> torch.Tensor:
             batch = pack(tokenised, rows, self.device)
             vectors = self.pool(batch) if inputs is None else torch.from_numpy(inputs[rows]).to(self.device)
-            return vectors if pooled else (self.card.sharpness * self.head(vectors, batch)).softmax(1)
+            return vectors if pooled else (self.head(vectors, batch) / self.card.temperature).softmax(1)
 
         batches = list(by_length(tokenised, BATCH_TOKENS[self.device.type]))
         return torch.cat(map_batches(one, batches, self.device)).cpu().numpy()[np.concatenate(batches).argsort()]
+
+
+def _renamed(tensors: dict[str, torch.Tensor], old: str, new: str) -> dict[str, torch.Tensor]:
+    return {name.replace(old, new): tensor for name, tensor in tensors.items()}

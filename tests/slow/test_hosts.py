@@ -70,7 +70,8 @@ def submit(cluster, *entrypoint):
 
 def ended(job, status=0):
     output, _ = job.communicate(timeout=600)
-    assert (job.returncode, "Traceback" in output) == (status, False), output
+    assert job.returncode == status, output
+    assert "Traceback" not in output, output
     return output
 
 
@@ -245,4 +246,5 @@ def test_a_run_outlives_mlflow_and_a_rerun_fills_the_record(cluster, traps, unbr
     ended(train(cluster, run))
     assert set(traps.written("done.json").values()) == {1}
     recorded = statuses(run)
-    assert (set(recorded.values()), "Score the student on dev" in recorded) == ({"FINISHED"}, True)
+    assert set(recorded.values()) == {"FINISHED"}
+    assert "Score the student on dev" in recorded

@@ -34,7 +34,8 @@ def started(traps, *arguments):
 
 def ended(process, status):
     output, _ = process.communicate(timeout=400)
-    assert (process.returncode, "Traceback" in output) == (status, False), output
+    assert process.returncode == status, output
+    assert "Traceback" not in output, output
     return output
 
 
@@ -85,13 +86,15 @@ def test_a_full_disk_stops_the_run_at_any_point_and_more_room_lets_it_finish(tra
             output, _ = process.communicate(timeout=400)
             if process.returncode == 0:
                 break
-            assert (process.returncode, "Traceback" in output) == (1, False), output
+            assert process.returncode == 1, output
+            assert "Traceback" not in output, output
             assert "disk is full" in output or "No space left" in output, output
             stops.append(output)
             if not (disk / "run" / "metrics.json").exists():
                 with pytest.raises(InputError):
                     Extractor.load(disk / "run" / "model")
-        assert (len(stops) >= 5, process.returncode) == (True, 0)
+        assert len(stops) >= 5
+        assert process.returncode == 0
         assert set(traps.written(r"done\.json").values()) == {1}
         assert (
             read_json(disk / "run" / "metrics.json")["scores"]

@@ -1,0 +1,162 @@
+"""`relex crowd create`, `export` and `retrain`."""
+
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from ray_relex.commands.predict import label_shards, read_for_model
+from ray_relex.commands.train import Finished, self_train
+from ray_relex.config.loading import changed, dotted, read_yaml
+from ray_relex.config.settings import Settings
+from ray_relex.crowd import exchange, items, people
+from ray_relex.crowd.definitions import read_definitions
+from ray_relex.crowd.results import Results
+from ray_relex.crowd.store import FILE_NAME, Facts, Store, state
+from ray_relex.data.files import ending
+from ray_relex.data.labels import Labels, labels_in
+from ray_relex.data.reading import read_table
+from ray_relex.data.schema import LABEL_COLUMNS, Record, to_records, to_table, without
+from ray_relex.data.shards import Shards
+from ray_relex.data.writing import check_output, write_tables
+from ray_relex.distributed.engine import Engine
+from ray_relex.distributed.job import lasting
+from ray_relex.errors import InputError, RowError
+from ray_relex.model.card import Card
+from ray_relex.pipeline.ingest import Source, Sources
+from ray_relex.pipeline.progress import Progress
+from ray_relex.pipeline.run_folder import RunFolder, copy_model
+from ray_relex.pipeline.scratch import on_this_machine
+from ray_relex.pipeline.shard_work import read_arrays
+from ray_relex.pipeline.stages import Stages
+from ray_relex.storage import Location
+
+MAX_ITEMS = 1_000_000
+_POOL = "pool.parquet"
+
+
+def create(
+    model: str, pool: str, definitions: str, gold: str | None, out: str, settings: Settings, progress: Progress
+) -> Store:
+    """The campaign is made in a hidden folder, and appears whole or not at all."""
+    place, folder = Location.of(model), _on_this_disk(out)
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{out} already holds files; name a new folder")
+    card = Card.read(place)
+    labels = card.labels
+    if labels.negative is None:  # Annotators can always say that there is no relation.
+        labels = Labels((*labels.names, "no_relation"), (*labels.no_relation, "no_relation"))
+    meanings = read_definitions(Location.of(definitions), labels)
+    examples = to_records(read_table(Location.of(gold), [labels.check])) if gold else []
+    facts = Facts(labels, meanings, settings.crowd, settings.seed, _trained_with(place, card))
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".relex-") as scratch:
+        stages, draft = Stages(Location.of(scratch), Engine(), progress), Path(scratch, "campaign")
+        draft.mkdir(0o700)
+        rows = read_for_model(stages, Source.of(pool), place, card, settings, [_OneEach()], None)
+        write_tables((without(table, LABEL_COLUMNS) for table in rows.tables()), Location.of(draft / _POOL))
+        with closing(Store.create(draft / FILE_NAME, facts, people.new_token())) as store:
+            items.add_pool(store, (row for table in rows.tables() for row in to_records(without(table, LABEL_COLUMNS))))
+            if examples:
+                items.add_gold(store, examples)
+            _assign(store, stages, place, rows, settings, 0)
+        draft.replace(folder)
+    return Store.open(folder)
+
+
+def retrain(
+    store: Store, given: dict[str, str | None], changes: dict[str, Any], progress: Progress
+) -> tuple[Finished, Location]:
+    """Learn the first model's data and the votes, then mine new sets. Returns the run, and the turn's own folder.
+
+    `given` sources and `changes` of settings replace the first model's. All turns share one run's folder, so that
+    the corpus is encoded once.
+    """
+    folder, first = Location.of(store.file.parent), store.facts.trained_with
+    places = first["sources"] | {name: [place] for name, place in given.items() if place}
+    if not places.keys() & {"labeled", "distant"}:
+        raise InputError("The model did not come with its run, so its data is unknown; pass --labeled or --distant")
+    settings = changed(Settings(), first["settings"] | changes | {"no_relation": store.facts.labels.no_relation})
+    try:
+        lock = FileLock((folder / ".retrain.lock").path, blocking=False).acquire()
+    except Timeout:
+        raise InputError(f"{folder} is being retrained already; wait for that to end") from None
+    with lock, tempfile.TemporaryDirectory() as scratch:
+        with store.reading() as database:
+            turn = state(database)["turn"] + 1
+        votes = [row for row in Results.of(store).records() if labels_in(row) and not row["drawn_at_random"]]
+        if not votes:
+            raise InputError("There are no votes to learn from yet; collect some with `relex crowd serve`")
+        kept = folder / f"turn-{turn}"
+        write_tables([to_table(votes)], kept / "labels.jsonl")
+        sources = {name: Source.joined(*map(Source.of, some)) for name, some in places.items()}
+        labeled = Source.joined(sources.pop("labeled", None), Source(kept / "labels.jsonl"))
+        finished = self_train(Sources(labeled, **sources), settings, str(folder / "run"), True, progress)
+        copy_model(finished.run.model, Card.read(finished.run.model), kept / "model")
+        for name in ("metrics.json", "report.html"):
+            (finished.run.place / name).copy_to(kept / name)
+        model, stages = kept / "model", Stages(Location.of(scratch), Engine(), progress)
+        rows = read_for_model(stages, Source(folder / _POOL), model, Card.read(model), settings, [], None)
+        _assign(store, stages, model, rows, settings, turn)
+    return finished, kept
+
+
+def export(store: Store, what: str, out: str, limit: int | None) -> int:
+    """Returns the number of rows written."""
+    target = lasting(out)
+    if what == "label-studio":
+        if ending(target) != "json":
+            raise InputError(f"Label Studio reads tasks as JSON; end {target.name} in .json")
+        tasks = [exchange.for_label_studio(row) for row in exchange.task_rows(store, limit)]
+        target.write_json(tasks)
+        return len(tasks)
+    check_output(target, Location.of(store.file.parent / _POOL))
+    if what == "labels":
+        rows = [row for row in Results.of(store).records() if labels_in(row)]
+    else:
+        rows = list(exchange.vote_rows(store) if what == "votes" else exchange.task_rows(store, limit))
+    if not rows:
+        raise InputError(f"The campaign has no {what} to export; `relex crowd status` shows its progress")
+    write_tables([to_table(rows)], target)
+    return len(rows)
+
+
+class _OneEach:
+    """Votes from elsewhere name their items by id."""
+
+    def __init__(self) -> None:
+        self._ids: set[str] = set()
+        self._rows = 0
+
+    def __call__(self, record: Record) -> None:
+        self._rows += 1
+        if self._rows > MAX_ITEMS:
+            raise RowError(f"a campaign holds at most {MAX_ITEMS:,} items; give it a sample of the pool")
+        if record.get("id") in self._ids:
+            raise RowError(f"the id {record['id']!r} is also an earlier row's; make the ids unique, or leave them out")
+        self._ids.update(filter(None, [record.get("id")]))
+
+
+def _assign(store: Store, stages: Stages, model: Location, rows: Shards, settings: Settings, turn: int) -> None:
+    labels = store.facts.labels
+    probabilities = np.zeros((len(rows), len(labels)), np.float32)
+    found = read_arrays(label_shards(stages, model, rows, on_this_machine(settings)).folder, rows)
+    probabilities[:, labels.numbers(Card.read(model).labels.names)] = found
+    items.assign(store, probabilities, labels.negative, turn)
+
+
+def _trained_with(model: Location, card: Card) -> dict[str, Any]:
+    run = RunFolder(model.parent)
+    if run.model == model and "sources" in run.state:
+        return {"sources": run.state["sources"], "settings": dotted(read_yaml(run.place / "config.yaml"))}
+    known = {"encoder": card.encoder, "closed_set": card.closed_set}
+    return {"sources": {}, "settings": known}
+
+
+def _on_this_disk(out: str) -> Path:
+    if not (place := lasting(out)).is_local:
+        raise InputError(f"A campaign is an SQLite file, so cannot be kept at {place}; name a folder on this machine")
+    return Path(place.path)

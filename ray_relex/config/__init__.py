@@ -1,0 +1,1 @@
+"""The settings tree, loading it, and search spaces."""

@@ -1,0 +1,71 @@
+"""The Python interface from raw text to facts."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from ray_relex.config.settings import Extract, Precision
+from ray_relex.data.records import check_utf8
+from ray_relex.data.schema import Record
+from ray_relex.errors import InputError
+from ray_relex.extraction.documents import Document, own_entities, sentences_of
+from ray_relex.extraction.facts import check_model, merge
+from ray_relex.extraction.pairing import Pairing
+from ray_relex.extraction.reader import open_finders, read_mentions
+from ray_relex.model.hardware import pick_device
+from ray_relex.model.network import Network
+from ray_relex.storage import Location
+
+_SENTENCES_AT_ONCE = 1024
+
+
+class Triple(NamedTuple):
+    head: str
+    relation: str
+    tail: str
+
+
+class FactExtractor:
+    """Finds a text's entities and the facts between them. `counts` adds up what was read and what was left out."""
+
+    def __init__(self, network: Network, pairing: Pairing) -> None:
+        self._network = network
+        self._pairing = pairing
+        self.counts: Counter[str] = Counter()
+
+    @classmethod
+    def load(
+        cls,
+        path: str | Path,
+        dictionary: str | Path | None = None,
+        ner: str | Path | None = None,
+        allow_closed_set: bool = False,
+        device: str | None = None,
+        precision: Precision = "auto",
+        **settings: Any,
+    ) -> FactExtractor:
+        """`settings` are those of the `extract` section, such as `symmetric=["spouse"]`."""
+        chosen, network = Extract(**settings), Network.load(Location.of(path))
+        card, place = network.card, torch.device(device) if device else pick_device()
+        check_model(card.labels, chosen, allow_closed_set)
+        finders = open_finders(dictionary, ner, chosen, place.type == "cuda", precision)
+        pairing = Pairing(finders, chosen, card.signatures, card.labels.hold_direction)
+        return cls(network.for_inference(place, precision), pairing)
+
+    def facts(self, text: str, entities: Iterable[Any] | None = None) -> list[Record]:
+        """The rows that `relex extract` writes. `entities` are `(start, end, type, id)`; the last two are optional."""
+        if entities is None and not self._pairing.finders:
+            raise InputError("No entities are given; pass their spans, or load with dictionary= or ner=")
+        check_utf8({"text": text})
+        settings, mentions = self._pairing.settings, []
+        sentences = sentences_of(Document(None, text, own_entities(text, list(entities or ()))), settings)
+        while some := list(islice(sentences, _SENTENCES_AT_ONCE)):
+            mentions += read_mentions(some, self._pairing, self._network, self.counts).to_pylist()
+        return list(merge(mentions, settings))
+
+    def triples(self, text: str, entities: Iterable[Any] | None = None) -> list[Triple]:
+        return [Triple(fact["head"], fact["relation"], fact["tail"]) for fact in self.facts(text, entities)]

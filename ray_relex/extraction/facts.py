@@ -1,0 +1,103 @@
+"""Predicted mentions, merged into one row for each fact."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import groupby, islice
+
+import numpy as np
+import pyarrow as pa
+
+from ray_relex.config.settings import Extract
+from ray_relex.data.labels import DIRECTION, Labels
+from ray_relex.data.schema import OFFSETS, Record, folded_words, to_json
+from ray_relex.errors import InputError
+from ray_relex.extraction.pairing import PAIRS
+from ray_relex.storage import digest
+
+MENTIONS = pa.schema([*PAIRS, ("predicted_relation", pa.string()), ("confidence", pa.float64())])
+_EVIDENCE = pa.struct([MENTIONS.field(name) for name in ("doc_id", "text", "sentence_start", *OFFSETS, "confidence")])
+_DETAILS = ("head_id", "tail_id", "head_type", "tail_type")
+FACTS = pa.schema(
+    dict.fromkeys(("head", "relation", "tail"), pa.string())
+    | {"confidence": pa.float64(), "mentions": pa.int64()}
+    | dict.fromkeys(_DETAILS, pa.string())
+    | {"evidence": pa.list_(_EVIDENCE)}
+)
+
+
+def check_model(labels: Labels, settings: Extract, allow_closed_set: bool) -> None:
+    if labels.negative is None and not allow_closed_set:
+        raise InputError(
+            "This model was trained with --closed-set, so it would make a fact of every pair. Train one with "
+            "no_relation rows or, if every pair in these documents is related, pass --allow-closed-set"
+        )
+    relations = list(dict.fromkeys(DIRECTION.sub("", name) for name in labels.relations))
+    if unknown := [name for name in settings.symmetric if name not in relations]:
+        raise InputError(f"The symmetric relation {unknown[0]!r} is unknown to the model; use {', '.join(relations)}")
+
+
+def stated(pairs: pa.Table, probabilities: np.ndarray, labels: Labels) -> pa.Table:
+    """The pairs that are predicted to have a relation, each with its head as the relation's subject."""
+    best = probabilities.argmax(axis=1)
+    related = np.flatnonzero(best != labels.negative)
+    mentions = []
+    for row, pair in zip(related, pairs.take(related).to_pylist(), strict=True):
+        name = labels.names[best[row]]
+        pair = _turned(pair) if name.endswith("(e2,e1)") else pair
+        confidence = float(probabilities[row, best[row]])
+        mentions.append(pair | {"predicted_relation": DIRECTION.sub("", name), "confidence": confidence})
+    return pa.Table.from_pylist(mentions, MENTIONS)
+
+
+def merge(mentions: Iterable[Record], settings: Extract) -> Iterator[Record]:
+    """Facts in the order of their heads. A fact is as sure as its surest mention: copies of a sentence add nothing.
+
+    An unnamed SQLite database sorts them on disk, so memory does not grow with the corpus.
+    """
+    with closing(sqlite3.connect("")) as store:
+        store.execute("CREATE TABLE mentions (fact TEXT, place TEXT, confidence REAL, record TEXT)")
+        store.executemany("INSERT INTO mentions VALUES (?, ?, ?, ?)", (_keyed(m, settings) for m in mentions))
+        # A symmetric relation may be predicted both ways in one place, which is one mention.
+        rows = store.execute(
+            "SELECT fact, record, max(confidence) AS best FROM mentions GROUP BY fact, place "
+            "ORDER BY fact, best DESC, place"
+        )
+        for _, group in groupby(rows, key=lambda row: row[0]):
+            surest = [json.loads(record) for _, record, _ in islice(group, settings.evidence)]
+            yield _fact(surest, len(surest) + sum(1 for _ in group))
+
+
+def _keyed(mention: Record, settings: Extract) -> tuple[str, str, float, str]:
+    def key(entity: str) -> list[str]:
+        return [mention[f"{entity}_id"], ""] if mention[f"{entity}_id"] else [folded_words(mention[f"{entity}_name"])]
+
+    if mention["predicted_relation"] in settings.symmetric and key("tail") < key("head"):
+        mention = _turned(mention)
+    place = [mention[name] for name in ("doc_id", "sentence_start", "text", *OFFSETS)]
+    fact = [key("head"), mention["predicted_relation"], key("tail")]
+    return to_json(fact), digest(place), mention["confidence"], to_json(mention)
+
+
+def _turned(pair: Record) -> Record:
+    other = {"head_": "tail_", "tail_": "head_"}
+    return {other.get(name[:5], name[:5]) + name[5:]: value for name, value in pair.items()}
+
+
+def _fact(surest: list[Record], mentions: int) -> Record:
+    """Evidence counts characters from the start of its document."""
+    best = surest[0]
+    return {
+        "head": best["head_name"],
+        "relation": best["predicted_relation"],
+        "tail": best["tail_name"],
+        "confidence": best["confidence"],
+        "mentions": mentions,
+        **{name: best[name] for name in _DETAILS},
+        "evidence": [
+            {field.name: row[field.name] for field in _EVIDENCE}
+            | {name: row["sentence_start"] + row[name] for name in OFFSETS}
+            for row in surest
+        ],
+    }

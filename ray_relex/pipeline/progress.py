@@ -1,0 +1,15 @@
+"""How workflows tell of their progress. This one shows nothing; the command line has one that does."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ray_relex.distributed.engine import Advance
+
+
+class Progress:
+    @contextmanager
+    def task(self, title: str) -> Iterator[Advance]:
+        yield lambda done, total: None
+
+    def note(self, text: str) -> None:
+        pass

@@ -1,0 +1,117 @@
+"""The folder that a run writes to, and the rules that keep what is in it safe."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from ray_relex.config.settings import Tracking
+from ray_relex.distributed.engine import Engine
+from ray_relex.distributed.job import lasting
+from ray_relex.errors import InputError
+from ray_relex.lease import held
+from ray_relex.model import card
+from ray_relex.model.card import Card
+from ray_relex.storage import Location
+
+if TYPE_CHECKING:
+    from ray_relex.pipeline.steps import Model
+    from ray_relex.reporting.tracking import Tracker
+
+FORMAT_VERSION = 1
+STATE_FILE = "run.json"
+_OURS = ("model", "stages", "trials", "cells", "config.yaml", "metrics.json", "report.html", "rejects.jsonl")
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    place: Location
+
+    @property
+    def model(self) -> Location:
+        return self.place / "model"
+
+    @property
+    def rejects(self) -> Location:
+        return self.place / "rejects.jsonl"
+
+    @property
+    def own_store(self) -> Location:
+        return self.place / "mlflow.db"
+
+    @property
+    def state(self) -> dict[str, Any]:
+        file = self.place / STATE_FILE
+        state: dict[str, Any] = file.read_json() if file.exists() else {"format_version": FORMAT_VERSION}
+        if state.get("format_version") != FORMAT_VERSION:
+            raise InputError(f"{file} is from another program or a later release; choose another folder, or upgrade")
+        return state
+
+    def remember(self, **values: Any) -> None:
+        (self.place / STATE_FILE).write_json(self.state | values)
+
+    def protect(self, job: str, overwrite: bool) -> None:
+        """`job` identifies the data and the settings of the run or search that is about to begin."""
+        if (self.model / card.FILE_NAME).exists() and self.state.get("job") != job and not overwrite:
+            raise InputError(
+                f"{self.place} holds a finished model made from other data or settings; "
+                "choose another --out, or pass --overwrite"
+            )
+
+    def deliver(self, model: Model, model_card: Card, job: str) -> None:
+        """An earlier model stays until now. The card goes first and comes last, so no mixture ever loads."""
+        made = {"job": job, "stage": model.folder.parent.name}
+        if made.items() <= self.state.items() and (self.model / card.FILE_NAME).exists():
+            return
+        (self.model / card.FILE_NAME).delete()
+        self.remember(**made)
+        copy_model(model.folder, model_card, self.model, model.ranges)
+
+    def tracking_uri(self, tracking: Tracking) -> str:
+        uri = tracking.uri or os.environ.get("MLFLOW_TRACKING_URI")
+        if uri and uri.startswith("sqlite:///"):
+            return f"sqlite:///{lasting(uri.removeprefix('sqlite:///'))}"
+        if not uri and not self.place.is_local:
+            raise InputError(f"An MLflow store cannot be kept in {self.place}; pass --tracking-uri")
+        return uri or f"sqlite:///{self.own_store}"
+
+    def connect(self, tracking: Tracking, engine: Engine, read: Sequence[Location] = ()) -> Tracker:
+        """The run's experiment. Refuses a folder, a store or places to `read` that some node cannot reach."""
+        from ray_relex.reporting.tracking import Tracker
+
+        uri = self.tracking_uri(tracking)
+        address, written = urlsplit(uri), [self.place]
+        if address.scheme == "sqlite" and uri != f"sqlite:///{self.own_store}":
+            written.append(Location.of(uri.removeprefix("sqlite:///")).parent)
+        port = {"http": 80, "https": 443}.get(address.scheme)
+        engine.check_reach(written, read, (address.hostname or "", address.port or port) if port else None)
+        return Tracker.open(uri, tracking.experiment)
+
+
+def copy_model(model: Location, model_card: Card, target: Location, ranges: Location | None = None) -> None:
+    target.delete()
+    for file in [*model.children(), *filter(None, [ranges])]:
+        if file.name != card.FILE_NAME:
+            file.copy_to(target / file.name)
+    model_card.write(target)
+
+
+@contextmanager
+def open_run(out: str, inputs: list[Location]) -> Iterator[RunFolder]:
+    """Hold the folder for this run alone."""
+    run = RunFolder(lasting(out))
+    if run.place.exists() and not run.place.is_folder():
+        raise InputError(f"--out {out} is a file; name a folder")
+    for source in inputs:
+        if source.contains(run.place) or any((run.place / name).contains(source) for name in _OURS):
+            raise InputError(f"The run's files in {run.place} would mix with the input {source}; choose another --out")
+    if not (run.place / STATE_FILE).exists():
+        for name in (name for name in _OURS if (run.place / name).exists()):
+            raise InputError(
+                f"{run.place} is not a run's folder, and its {name} would be replaced; choose another --out"
+            )
+    with held(run.place, run.place):
+        run.remember()
+        yield run

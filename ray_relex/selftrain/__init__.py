@@ -1,0 +1,1 @@
+"""The self-training loop: teachers, rounds, model selection and search trials."""

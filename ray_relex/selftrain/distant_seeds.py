@@ -1,0 +1,67 @@
+"""The labelled rows of a distantly labelled corpus, bounded, as seeds."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ray_relex.config.settings import Settings
+from ray_relex.data.labels import labels_in
+from ray_relex.data.schema import IDENTIFIED_PAIR, LABEL_COLUMNS, PAIR, TYPES, without
+from ray_relex.data.shards import Shards, write_shards
+from ray_relex.data.splits import pair_draw, place_in_run
+from ray_relex.distributed.engine import Advance, Summary
+from ray_relex.errors import InputError
+from ray_relex.pipeline.stages import Stages
+from ray_relex.storage import Location
+
+MAX_BAG_ROWS = 20
+_PLACE = itemgetter(*PAIR)
+_COLUMNS = (*IDENTIFIED_PAIR, *TYPES, *LABEL_COLUMNS)
+
+
+def join_seeds(stages: Stages, seeds: Shards | None, distant: Shards, place: Location, settings: Settings) -> Shards:
+    """The seeds, then the distant rows that are not among them. Those past the bound stay in the corpus."""
+
+    def work(folder: Location, advance: Advance) -> Summary:
+        own = list(seeds.tables(_COLUMNS)) if seeds else []
+        records = (record for table in own for record in table.to_pylist())
+        found = _labelled(distant, {_PLACE(record): number for number, record in enumerate(records)})
+        rows, labelled = _bounded(found[found["seed"] < 0], settings.distant.max_rows), len(found)
+        if not labelled:
+            raise InputError(f"No row of {place} has a relation; label the pairs with `relex distant` first")
+
+        def tables() -> Iterator[pa.Table]:
+            yield from own
+            for table in distant.take(rows, _COLUMNS):
+                yield without(table, ["label_source"]).append_column("label_source", pa.repeat("distant", len(table)))
+
+        counts = {"labelled": labelled, "used": len(rows), "unknown": len(distant) - labelled}
+        summary = {"distant": counts, "metrics": dict(counts), "overruling": found["seed"][found["seed"] >= 0].tolist()}
+        return write_shards(tables(), folder, settings.corpus.block_rows) | summary
+
+    key = [seeds and seeds.key, distant.key, settings.distant.max_rows]
+    stage = stages.run("rows", "Choose the distant rows", key, work)
+    return Shards(stage.folder, stage.key, stage.summary)
+
+
+def _labelled(distant: Shards, seeds: dict[Any, int]) -> np.ndarray:
+    """Each labelled row's number, its set of labels, its bag, and the seed that is the same pair, or -1."""
+    kinds: dict[tuple[str, ...], int] = defaultdict(lambda: len(kinds))
+    found = (
+        (row, kinds[tuple(names)], pair_draw(record, 0), seeds.get(_PLACE(record), -1))
+        for row, record in enumerate(distant.records(_COLUMNS))
+        if (names := labels_in(record))
+    )
+    return np.fromiter(found, [("row", np.int64), ("kind", np.int64), ("bag", np.float64), ("seed", np.int64)])
+
+
+def _bounded(labelled: np.ndarray, most: int) -> np.ndarray:
+    """The rows to use. Bags are drawn whole, and from each relation in turn."""
+    kept = np.sort(labelled, order=["kind", "bag"])
+    kept = kept[place_in_run(kept[["kind", "bag"]]) < MAX_BAG_ROWS]
+    turn = place_in_run(kept["kind"]) - place_in_run(kept[["kind", "bag"]])
+    return np.sort(kept["row"][np.argsort(turn, kind="stable")[:most]])

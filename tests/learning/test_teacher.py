@@ -1,0 +1,142 @@
+"""The closed-form teacher and its checks."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import torch
+from helpers import read_json, read_jsonl, stages, table_of, write_jsonl
+from scipy.special import softmax
+from torch.nn.functional import normalize
+
+from ray_relex import Extractor
+from ray_relex.data.labels import Labels
+from ray_relex.learning import frozen
+from ray_relex.learning.calibration import calibration_error, fit_temperature
+from ray_relex.learning.frozen import Dataset
+from ray_relex.learning.lexical import Words, type_penalties
+from ray_relex.learning.metrics import estimate_f1
+from ray_relex.learning.no_relation import entities_between
+
+FROZEN = ("--method", "frozen", "--set", "precision=fp32")
+
+
+def clusters(names, pool_sizes, noise):
+    """A dataset of ten seeds a class around random centres, and its pool's true classes."""
+    torch.manual_seed(0)
+    gold = torch.arange(len(names)).repeat_interleave(10)
+    truth = torch.arange(len(names)).repeat_interleave(torch.tensor(pool_sizes))
+    classes = torch.cat([gold, truth])
+    features = normalize(torch.randn(len(names), 100)[classes] + noise * torch.randn(len(classes), 100))
+    words = Words(torch.randn(len(classes), 5), None, None, None)
+    untyped = torch.zeros(len(classes), dtype=torch.long)
+    seeds = torch.ones(len(gold)), torch.ones(len(gold), dtype=torch.bool), torch.full_like(gold, -1)
+    return Dataset(Labels(names, ("none",)), gold, features, words, untyped, 2, torch.zeros(len(truth)), *seeds), truth
+
+
+def test_the_pool_improves_on_the_seeds_alone():
+    dataset, truth = clusters(("a", "b", "c", "d"), [1000, 1000, 1000, 1000], noise=3)
+    alone, taught = (
+        (dataset.fit(torch.arange(40), steps).logits[dataset.pool].argmax(1) == truth).float().mean()
+        for steps in (0, 5)
+    )
+    assert taught > alone + 0.03
+
+
+@pytest.mark.parametrize("unrelated", [600, 3000])
+def test_the_no_relation_share_is_read_off_the_pool_unless_it_is_given(unrelated):
+    dataset, truth = clusters(("a", "b", "c", "none"), [200, 200, 200, unrelated], noise=2)
+    fitted = dataset.fit(torch.arange(40), 5)
+    assert fitted.share == pytest.approx(unrelated / len(truth), abs=0.15)
+    assert (fitted.logits[dataset.pool].argmax(1) == truth).float().mean() > 0.85
+    assert replace(dataset, share=0.3).fit(torch.arange(40), 5).share == 0.3
+
+
+def test_a_seed_that_is_also_in_the_pool_does_not_vouch_for_itself():
+    dataset, _ = clusters(("a", "b"), [100, 100], noise=30)
+    features = torch.cat([dataset.features[:20], dataset.features[:20], dataset.features[40:]])
+    fitted = replace(dataset, features=features, twins=torch.arange(20, 40)).fit(torch.arange(20), 5)
+    assert torch.equal(fitted.logits[:20], fitted.logits[20:40])
+    assert (fitted.logits[:20].argmax(1) == dataset.gold).float().mean() < 0.8
+
+
+def test_one_wrong_label_among_many_does_not_allow_its_types():
+    signatures = torch.tensor([2] * 60 + [3] * 39 + [4] + [2] * 9 + [4])
+    penalties = type_penalties(signatures, torch.tensor([0] * 100 + [1] * 10), torch.Size([5, 2]))
+    assert (penalties[2:] < -2).T.tolist() == [[False, False, True], [False, True, False]]
+
+
+def test_entities_of_other_pairs_are_counted_between():
+    pairs = [("A", "D"), ("B", "C"), ("C", "A")]
+    table = table_of(*({"text": "A B C D", "head": head, "tail": tail} for head, tail in pairs))
+    assert entities_between(table, np.arange(3)).tolist() == [2, 0, 1]
+
+
+def test_overconfident_logits_are_softened():
+    random = np.random.default_rng(0)
+    logits = 2 * random.normal(size=(4000, 4))
+    gold = (logits + random.gumbel(size=logits.shape)).argmax(1)
+    temperature = fit_temperature(3 * logits, gold)
+    before, after = (
+        calibration_error(softmax(scale * logits, 1).max(1), logits.argmax(1) == gold) for scale in (3, 3 / temperature)
+    )
+    assert temperature == pytest.approx(3, rel=0.1)
+    assert before > 0.15
+    assert after < 0.03
+
+
+def test_the_estimate_is_weighed_to_the_corpus():
+    """Recall is 0.8, and a tenth of the unrelated 90% are false hits: 2 * 0.08 / (0.1 + 0.08 + 0.09)."""
+    gold, predicted = np.repeat([0, 1], 10), np.repeat([0, 1, 0, 1], [8, 2, 1, 9])
+    estimate = estimate_f1(gold, predicted, np.array([0.1, 0.9]), Labels(("a", "none"), ("none",)))
+    low, high = estimate["micro_f1_interval"]
+    assert estimate["micro_f1"] == pytest.approx(0.16 / 0.27)
+    assert low < 0.4 < 0.8 < high
+
+
+def test_the_stored_head_scores_as_the_fit_did_words_and_types_included(train, files, tmp_path, monkeypatch):
+    def typed(name):
+        rows = read_jsonl(files[name])
+        types = [{"head_type": "xy"[len(row["text"]) % 2], "tail_type": "z"} for row in rows]
+        types = [
+            kind | {"head_type": "x"} if row.get("relation") == "founded" else kind
+            for row, kind in zip(rows, types, strict=True)
+        ]
+        return write_jsonl(tmp_path / f"{name}.jsonl", [row | kind for row, kind in zip(rows, types, strict=True)])
+
+    def fit_without_leaving_out(*arguments):
+        ridge = fit_ridge(*arguments)
+        return replace(ridge, held_out=ridge.scores(arguments[0]))
+
+    fit_ridge = frozen.fit_ridge
+    monkeypatch.setattr(frozen, "fit_ridge", fit_without_leaving_out)
+    monkeypatch.setattr(frozen, "lexical_weight", lambda *arguments: 0.5)
+    pool = typed("unlabeled")
+    train(tmp_path / "run", *FROZEN, labeled=typed("labeled"), unlabeled=pool, test=None)
+    (teacher,) = stages(tmp_path / "run", "teacher")
+    model, rows = Extractor.load(tmp_path / "run" / "model", precision="fp32"), pa.Table.from_pylist(read_jsonl(pool))
+    confidence, untyped = ([row["confidence"] for row in model.predict(t)] for t in (rows, rows.select(["text"])))
+    assert confidence == pytest.approx(np.load(teacher / "sample.npy").max(1), abs=2e-3)
+    assert untyped != pytest.approx(confidence, abs=2e-3)
+
+
+def test_self_training_that_does_harm_is_dropped(train, tmp_path, monkeypatch):
+    def harmful(dataset, seeds, steps):
+        fitted = fit(dataset, seeds, steps)
+        return replace(fitted, logits=fitted.logits.roll(1, 1)) if steps else fitted
+
+    fit = Dataset.fit
+    train(tmp_path / "seeds", *FROZEN, "--set", "teacher.steps=0")
+    monkeypatch.setattr(Dataset, "fit", harmful)
+    _, output, _ = train(tmp_path / "harmed", *FROZEN)
+    assert "Dropped:" in output
+    assert read_json(tmp_path / "harmed" / "metrics.json")["test"] == read_json(tmp_path / "seeds/metrics.json")["test"]
+
+
+def test_randomly_drawn_rows_give_the_share_and_join_the_seeds(train, files, tmp_path):
+    drawn = read_jsonl(files["dev"])[-40:]
+    train(tmp_path / "run", *FROZEN, sampled=write_jsonl(tmp_path / "drawn.jsonl", drawn))
+    results, unrelated = read_json(tmp_path / "run" / "metrics.json"), [r["relation"] == "no_relation" for r in drawn]
+    assert results["rows"]["labeled"] == 100
+    assert results["teacher"]["no_relation_share"] == pytest.approx(np.mean(unrelated), abs=0.02)
