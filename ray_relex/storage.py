@@ -18,7 +18,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import fs
 
-from ray_relex.errors import InputError, StoppedError
+from ray_relex.errors import InputError, StoppedError, redacted
 
 _DRAFT = re.compile(r"\.[0-9a-f]{8}-(.+)")
 
@@ -46,7 +46,7 @@ class Location:
         try:
             filesystem, path = fs.FileSystem.from_uri(text)
         except (pa.ArrowException, OSError) as error:
-            raise InputError(f"Cannot open that {text.split('://')[0]}:// URI: {error}") from None
+            raise InputError(f"Cannot open {redacted(text)}: {str(error).replace(text, 'it')}") from None
         if isinstance(filesystem, fs.LocalFileSystem):
             return cls.of(path)
         return cls(filesystem, path.rstrip("/"), text.split("://")[0])
@@ -148,6 +148,17 @@ class Location:
     def copy_to(self, target: Location) -> None:
         with self.open() as source, target.create() as stream:
             shutil.copyfileobj(source, stream, 2**22)  # Arrow's own `upload` hides a failed write.
+
+    def move_to(self, target: Location) -> None:
+        """In one step on one disk. An object store has no such step for a folder, so its files go one by one."""
+        target.parent.make_folder()
+        if self.is_local:
+            shutil.move(self.path, target.path)
+        elif self.is_folder():
+            for file in self.children():
+                file.move_to(target / file.name)
+        else:
+            self.filesystem.move(self.path, target.path)
 
     @contextmanager
     def on_disk(self) -> Iterator[Path]:

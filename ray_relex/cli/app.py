@@ -7,9 +7,9 @@ import sys
 
 import typer
 
-from ray_relex.cli import crowd, datasets, documents, experiments, inference, speed, training
+from ray_relex.cli import crowd, datasets, documents, experiments, inference, options, speed, training
 from ray_relex.config.settings import OBJECTS_BETWEEN_COLLECTIONS
-from ray_relex.errors import InputError, StoppedError
+from ray_relex.errors import InputError, StoppedError, redacted
 
 app = typer.Typer(
     help="Relation extraction from about ten labelled sentences per relation.",
@@ -33,13 +33,13 @@ for command in (
     experiments.reproduce,
     speed.benchmark,
 ):
-    app.command()(command)
+    app.command(cls=options.Command)(command)
 app.add_typer(crowd.app, name="crowd")
 
 
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(f"Warning: {record.getMessage()}", file=sys.stderr)
+        print(f"Warning: {redacted(record.getMessage())}", file=sys.stderr)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -52,5 +52,7 @@ def main(arguments: list[str] | None = None) -> None:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
     except (StoppedError, OSError, sqlite3.OperationalError) as error:
-        print(f"Stopped: {error}\nMend the cause, then run the same command again to resume.", file=sys.stderr)
+        print(
+            f"Stopped: {redacted(error)}\nMend the cause, then run the same command again to resume.", file=sys.stderr
+        )
         sys.exit(1)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option, Typer
 
 from ray_relex.cli import options as o
-from ray_relex.errors import InputError, require_extra
+from ray_relex.errors import InputError, redacted, require_extra
 
 if TYPE_CHECKING:
     from ray_relex.crowd.store import Store
@@ -24,13 +24,13 @@ app = Typer(help="Teach annotators with machine-picked examples, collect their v
 
 @app.callback()
 def needs_extra() -> None:
-    require_extra("crowdkit", "crowd")
+    require_extra("multipart", "crowd")
 
 
-@app.command()
+@app.command(cls=o.Command)
 def create(
     model: o.Model,
-    pool: Annotated[str, Option(help="Unlabelled pairs.", metavar="FILE|DIR")],
+    pool: Annotated[list[str], o.several("Unlabelled pairs.")],
     definitions: Annotated[str, Option(help="A table of relation and definition.", metavar="FILE")],
     out: Annotated[str, Option(help="A new folder.", metavar="CAMPAIGN")],
     gold: Annotated[str | None, Option(help="Teach from these labelled rows instead.", metavar="FILE")] = None,
@@ -40,16 +40,16 @@ def create(
 ) -> None:
     """Mine the instruction, quiz and annotation sets from a model's view of a pool."""
     from ray_relex.cli.terminal import Terminal
-    from ray_relex.commands import crowd as workflow
+    from ray_relex.commands import crowd as command
     from ray_relex.crowd.results import Results
 
     settings = o.settings_from(config, assignments, seed=seed)
-    store = workflow.create(model, pool, definitions, gold, out, settings, Terminal(brief=True))
+    store = command.create(model, o.source_from(pool, settings), definitions, gold, out, settings, Terminal(brief=True))
     print(", ".join(f"{count:,} {role}" for role, count in Results.of(store).status()["sets"].items()))
     print(f"Next: relex crowd serve {out}")
 
 
-@app.command()
+@app.command(cls=o.Command)
 def serve(
     campaign: Campaign,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
@@ -75,7 +75,7 @@ def serve(
     uvicorn.Server(uvicorn.Config(make_app(store), access_log=False, log_level="warning")).run([listener])
 
 
-@app.command()
+@app.command(cls=o.Command)
 def invite(
     campaign: Campaign,
     names: Annotated[list[str] | None, Argument(metavar="NAME...")] = None,
@@ -94,7 +94,7 @@ def invite(
         print(f"Owner's page: {url.rstrip('/')}/owner/{people.owner_token(store, renew=True)}")
 
 
-@app.command()
+@app.command(cls=o.Command)
 def revoke(campaign: Campaign, name: str) -> None:
     """Stop an annotator's link. Their votes stay."""
     from ray_relex.crowd import people
@@ -102,7 +102,7 @@ def revoke(campaign: Campaign, name: str) -> None:
     people.revoke(_open(campaign), name)
 
 
-@app.command()
+@app.command(cls=o.Command)
 def status(campaign: Campaign, as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False) -> None:
     """Progress, agreement, and each annotator's quality."""
     from ray_relex.crowd.results import Results
@@ -114,20 +114,21 @@ def status(campaign: Campaign, as_json: Annotated[bool, Option("--json", help="P
         _print_status(found)
 
 
-@app.command()
+@app.command(cls=o.Command)
 def export(
     campaign: Campaign,
     out: o.TableOut,
     what: Annotated[Literal["labels", "votes", "tasks", "label-studio"], Option()] = "labels",
     limit: Annotated[int | None, Option(min=1, help="Only this many tasks, the most useful.")] = None,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Write the aggregated labels, the votes, or the tasks that still need votes."""
-    from ray_relex.commands import crowd as workflow
+    from ray_relex.commands import crowd as command
 
-    print(f"Wrote {workflow.export(_open(campaign), what, out, limit):,} rows to {out}")
+    print(f"Wrote {command.export(_open(campaign), what, out, limit, overwrite):,} rows to {redacted(out)}")
 
 
-@app.command("import")
+@app.command("import", cls=o.Command)
 def import_votes(
     campaign: Campaign, votes: Annotated[str, Argument(help="A table of id, worker and label.", metavar="FILE")]
 ) -> None:
@@ -139,7 +140,7 @@ def import_votes(
     print(f"Imported {new:,} votes" + (f"; {repeated:,} more were there already" if repeated else ""))
 
 
-@app.command()
+@app.command(cls=o.Command)
 def retrain(
     campaign: Campaign,
     labeled: o.Labeled = None,
@@ -154,11 +155,11 @@ def retrain(
     """Train on the votes and the first model's data, then mine new sets. Options replace what that model had."""
     from ray_relex.cli.tables import print_run
     from ray_relex.cli.terminal import Terminal
-    from ray_relex.commands import crowd as workflow
+    from ray_relex.commands import crowd as command
 
     given = {"labeled": labeled, "unlabeled": unlabeled, "distant": distant, "dev": dev, "test": test}
     changes = o.changes_from(assignments, method=method, tracking_uri=tracking_uri)
-    finished, kept = workflow.retrain(_open(campaign), given, changes, Terminal())
+    finished, kept = command.retrain(_open(campaign), given, changes, Terminal())
     print_run(finished)
     print(f"Kept in:   {kept}")
 

@@ -5,17 +5,22 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ray_relex.cli import options as o
+from ray_relex.errors import redacted
 
 
 def convert(
     source: Annotated[str, Argument(help="A file, a folder or a URI, in any format that is read.", metavar="IN")],
     out: Annotated[str, Argument(help="A .jsonl, .csv, .tsv or .parquet file, or a folder.", metavar="OUT")],
     assignments: o.Set = None,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Validate records and write them in the native format."""
-    from ray_relex.commands import datasets
+    from ray_relex.cli.terminal import Terminal
+    from ray_relex.commands.convert import convert
 
-    print(f"Wrote {datasets.convert(source, out, o.settings_from(None, assignments)):,} rows to {out}")
+    settings = o.settings_from(None, assignments)
+    rows = convert(o.source_from(source, settings), out, settings, overwrite, Terminal(brief=True))
+    print(f"Wrote {rows:,} rows to {redacted(out)}")
 
 
 def split(
@@ -31,12 +36,12 @@ def split(
 ) -> None:
     """Make a low-resource split: k labelled rows a class, and the rest without their labels."""
     from ray_relex.cli.tables import print_table
-    from ray_relex.commands import datasets
+    from ray_relex.commands.split import split, write_split
     from ray_relex.distributed.job import lasting
     from ray_relex.storage import Location
 
     settings, folder = o.settings_from(None, assignments, seed=seed), lasting(out)
     train, others = Location.of(source), {"test": Location.of(test)} if test else {}
-    tables = datasets.split(train, k, settings.seed, settings.no_relation, top, dev_rows, others)
-    files = datasets.write_split(tables, folder, overwrite, [train, *others.values()])
+    tables = split(train, k, settings, top, dev_rows, others)
+    files = write_split(tables, folder, overwrite, [train, *others.values()])
     print_table(("File", "Rows"), ((files[name], f"{len(table):,}") for name, table in tables.items()))

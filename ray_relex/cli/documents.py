@@ -8,9 +8,9 @@ from typer import Option
 
 from ray_relex.cli import options as o
 from ray_relex.config.settings import Settings
-from ray_relex.errors import InputError
+from ray_relex.errors import InputError, redacted
 
-Documents = Annotated[str, Option("--input", help="Text files, or tables with a text column.", metavar="FILE|DIR")]
+DocumentFiles = Annotated[list[str], o.several("Text files, or tables with a text column.", "--input")]
 Dictionary = Annotated[str | None, Option(help="Entities' names, with aliases, types and ids.", metavar="FILE")]
 Ner = Annotated[str | None, Option(help="A token-classification model that finds entities.", metavar="NAME|DIR")]
 TextColumn = Annotated[str | None, Option(help="By default, text.", metavar="NAME")]
@@ -24,7 +24,7 @@ Symmetric = Annotated[list[str] | None, Option(help="A relation that holds both 
 
 def extract(
     model: o.Model,
-    source: Documents,
+    source: DocumentFiles,
     out: o.TableOut,
     dictionary: Dictionary = None,
     ner: Ner = None,
@@ -38,26 +38,28 @@ def extract(
     actors: o.Actors = None,
     config: o.Config = None,
     assignments: o.Set = None,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Turn documents into a table of facts, with their evidence."""
     from ray_relex.cli.terminal import Terminal
-    from ray_relex.commands import extract as workflow
+    from ray_relex.commands import extract as command
     from ray_relex.data.writing import beside
+    from ray_relex.pipeline.documents import Documents
     from ray_relex.storage import Location
 
     chosen = {"text_column": text_column, "lines": lines, "symmetric": symmetric, "min_confidence": min_confidence}
     settings = _settings(config, assignments, actors, types, type_pairs, **chosen)
-    documents = workflow.Documents(source, dictionary, ner)
-    _print_counts(workflow.extract(model, documents, out, settings, allow_closed_set, Terminal(brief=True)))
-    print(f"\nFacts:    {out}\nMentions: {beside(Location.of(out), 'mentions')}")
+    documents = Documents(o.source_from(source, settings), dictionary, ner)
+    _print_counts(command.extract(model, documents, out, settings, allow_closed_set, overwrite, Terminal(brief=True)))
+    print(f"\nFacts:    {redacted(out)}\nMentions: {beside(Location.of(out), 'mentions')}")
 
 
 def pairs(
-    source: Documents,
+    source: DocumentFiles,
     out: o.TableOut,
     dictionary: Dictionary = None,
     ner: Ner = None,
-    labeled: Annotated[str | None, Option(help="Pair only the types that these seeds do.", metavar="FILE")] = None,
+    labeled: Annotated[list[str] | None, o.several("Pair only the types that these seeds do.")] = None,
     text_column: TextColumn = None,
     lines: Lines = False,
     types: Types = None,
@@ -65,20 +67,23 @@ def pairs(
     actors: o.Actors = None,
     config: o.Config = None,
     assignments: o.Set = None,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Turn documents into unlabelled pairs, to train on."""
     from ray_relex.cli.terminal import Terminal
-    from ray_relex.commands import extract as workflow
+    from ray_relex.commands import extract as command
+    from ray_relex.pipeline.documents import Documents
 
     settings = _settings(config, assignments, actors, types, type_pairs, text_column=text_column, lines=lines)
-    documents = workflow.Documents(source, dictionary, ner)
-    _print_counts(workflow.pairs(documents, labeled, out, settings, Terminal(brief=True)))
-    print(f"\nPairs: {out}")
+    documents = Documents(o.source_from(source, settings), dictionary, ner)
+    seeds = o.source_from(labeled, settings) if labeled else None
+    _print_counts(command.pairs(documents, seeds, out, settings, overwrite, Terminal(brief=True)))
+    print(f"\nPairs: {redacted(out)}")
 
 
 def distant(
-    source: Annotated[str, Option("--input", help="Pairs, as `relex pairs` writes them.", metavar="FILE|DIR")],
-    facts: Annotated[str, Option(help="A table of head, relation and tail.", metavar="FILE")],
+    source: Annotated[list[str], o.several("Pairs, as `relex pairs` writes them.", "--input")],
+    facts: Annotated[list[str], o.several("A table of head, relation and tail.")],
     out: o.TableOut,
     dictionary: Dictionary = None,
     symmetric: Symmetric = None,
@@ -86,16 +91,18 @@ def distant(
     seed: o.Seed = None,
     config: o.Config = None,
     assignments: o.Set = None,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Label pairs from a table of known facts, for `relex train --distant`."""
     from ray_relex.cli.terminal import Terminal
-    from ray_relex.commands import distant as workflow
+    from ray_relex.commands import distant as command
     from ray_relex.data.writing import beside
     from ray_relex.storage import Location
 
     settings = o.settings_from(config, assignments, None, seed=seed, **{"extract.symmetric": symmetric})
-    _print_counts(workflow.distant(source, facts, dictionary, out, test_share, settings, Terminal(brief=True)))
-    print(f"\nRows:     {out}" + (f"\nHeld out: {beside(Location.of(out), 'test')}" if test_share else ""))
+    given = o.source_from(source, settings), o.source_from(facts, settings)
+    _print_counts(command.distant(*given, dictionary, out, test_share, settings, overwrite, Terminal(brief=True)))
+    print(f"\nRows:     {redacted(out)}" + (f"\nHeld out: {beside(Location.of(out), 'test')}" if test_share else ""))
 
 
 def _settings(
@@ -111,7 +118,10 @@ def _settings(
             raise InputError(f"{option} {wrong[0]} needs one {sign}, as in {example}; repeat the option for more")
         return [[half.strip() for half in value.split(sign)] for value in values]
 
-    chosen["types"] = types and dict(halves("--type", types, "=", "PER=person"))
+    renamed = halves("--type", types or [], "=", "PER=person")
+    if len({old.casefold() for old, _ in renamed}) < len(renamed):
+        raise InputError("--type renames one type twice; keep one")
+    chosen["types"] = dict(renamed) or None
     chosen["type_pairs"] = type_pairs and halves("--pair", type_pairs, ":", "PER:ORG")
     return o.settings_from(config, assignments, actors=actors, **{f"extract.{k}": v for k, v in chosen.items()})
 

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from ray_relex.cli import options as o
 from ray_relex.config.settings import PAPER_ENCODER, MethodName, Settings
-from ray_relex.errors import InputError
+from ray_relex.errors import InputError, redacted
 
 
 def tune(
@@ -44,12 +44,14 @@ def tune(
         workers=workers,
         tracking_uri=tracking_uri,
     )
-    sources = o.sources_from(labeled=labeled, unlabeled=unlabeled, sampled=sampled, distant=distant, dev=dev, test=test)
+    sources = o.sources_from(
+        settings, labeled=labeled, unlabeled=unlabeled, sampled=sampled, distant=distant, dev=dev, test=test
+    )
     from ray_relex.cli.tables import print_run, print_search
     from ray_relex.cli.terminal import Terminal
-    from ray_relex.commands.tune import Search, search
+    from ray_relex.commands.tune import Search, tune
 
-    finished = search(sources, settings, Search(space, trials, folds, early_stop), out, overwrite, Terminal())
+    finished = tune(sources, settings, Search(space, trials, folds, early_stop), out, overwrite, Terminal())
     print_search(finished.results["search"])
     print_run(finished)
     print(f"Settings:  {finished.run.place / 'config.yaml'}")
@@ -61,9 +63,9 @@ def compare(
 ) -> None:
     """Print MLflow runs side by side, with mean and spread over seeds."""
     from ray_relex.cli.tables import print_table
-    from ray_relex.commands import compare as workflow
+    from ray_relex.commands import compare as command
 
-    header, *rows = workflow.compare(runs, tracking_uri)
+    header, *rows = command.compare(runs, tracking_uri)
     print_table(header, rows)
 
 
@@ -90,10 +92,10 @@ def reproduce(
     if not (semeval or retacred):
         raise InputError("There is no data to run on; pass --semeval, --retacred or both")
     from ray_relex.cli.terminal import Terminal
-    from ray_relex.commands import reproduce as workflow
+    from ray_relex.commands import reproduce as command
 
-    readers = ((workflow.Benchmark.semeval, semeval), (workflow.Benchmark.retacred, retacred))
+    readers = ((command.Benchmark.semeval, semeval), (command.Benchmark.retacred, retacred))
     benchmarks = [read(folder) for read, folder in readers if folder]
     chosen = [known[name] for name in wanted]
-    print(workflow.reproduce(benchmarks, chosen, range(1, seeds + 1), figures, settings, out, Terminal()))
-    print(f"Results: {out}")
+    print(command.reproduce(benchmarks, chosen, range(1, seeds + 1), figures, settings, out, Terminal()))
+    print(f"Results: {redacted(out)}")

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from ray_relex.cli import options as o
+from ray_relex.errors import redacted
 
 
 def predict(
@@ -15,14 +16,15 @@ def predict(
     actors: o.Actors = None,
     config: o.Config = None,
     assignments: o.Set = None,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Predict each pair's relation. A large input goes through Ray Data."""
     from ray_relex.cli.terminal import Terminal
-    from ray_relex.commands import predict as workflow
+    from ray_relex.commands.predict import predict
 
     settings = o.settings_from(config, assignments, actors=actors)
-    rows = workflow.predict(model, source, out, settings, Terminal(brief=True))
-    print(f"Wrote {rows:,} predictions to {out}")
+    rows = predict(model, o.source_from(source, settings), out, settings, overwrite, Terminal(brief=True))
+    print(f"Wrote {rows:,} predictions to {redacted(out)}")
 
 
 def evaluate(
@@ -35,9 +37,10 @@ def evaluate(
     """Score a model on labelled rows."""
     from ray_relex.cli.tables import print_pair_scores, print_scores
     from ray_relex.cli.terminal import Terminal
-    from ray_relex.commands import predict as workflow
+    from ray_relex.commands.evaluate import evaluate
 
-    scores = workflow.evaluate(model, source, o.settings_from(None, assignments), per_pair, Terminal(brief=True))
+    settings = o.settings_from(None, assignments)
+    scores = evaluate(model, o.source_from(source, settings), settings, per_pair, Terminal(brief=True))
     if as_json:
         print(json.dumps(scores, indent=2, ensure_ascii=False))
     else:

@@ -24,8 +24,9 @@ def benchmark(
     from ray_relex.cli.terminal import Terminal
     from ray_relex.commands import benchmark as run
 
-    plan = run.Plan(list(dict.fromkeys(model)), source, peer, rows, turns, training)
-    results = run.benchmark(plan, o.settings_from(None, assignments), Terminal())
+    settings = o.settings_from(None, assignments)
+    plan = run.Plan(list(dict.fromkeys(model)), o.source_from(source, settings), peer, rows, turns, training)
+    results = run.benchmark(plan, settings, Terminal())
     if as_json:
         print(json.dumps(results, indent=2))
     else:

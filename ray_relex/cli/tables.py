@@ -1,6 +1,5 @@
 """Results on standard output."""
 
-import re
 import shlex
 import sys
 from bisect import bisect_left
@@ -11,8 +10,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from ray_relex.errors import redacted
+
 if TYPE_CHECKING:
-    from ray_relex.commands.train import Finished
+    from ray_relex.pipeline.run import Finished
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], names: int = 1) -> None:
@@ -83,13 +84,14 @@ def print_run(finished: Finished) -> None:
         print("Distant:   {used:,} of {labelled:,} labelled rows, of {entity_pairs:,} entity pairs".format(**distant))
         print(f"Negatives: {', '.join(distant['negatives']) or 'none, as the set is closed'}")
     if found.get("self_training") and not found["self_training"]["kept"]:
-        print("Dropped:   the teacher's self-training, which did harm on held-out seeds")
+        print("Teacher:   fitted to the seeds alone, because learning from the corpus did harm on held-out seeds")
     for round_ in results["rounds"]:
         groups = ", ".join(f"{size:,} {name}" for name, size in round_["groups"].items())
-        print(f"Corpus:    {groups} (T = {round_['threshold']:.3f}, N = {round_['max_candidates']})")
+        labelled = f"{sum(round_['groups'].values()):,} of {results['rows']['unlabeled']:,} rows labelled"
+        print(f"Corpus:    {labelled}: {groups} (T = {round_['threshold']:.3f}, N = {round_['max_candidates']})")
     if results["rows"].get("rejected"):
         print(f"Rejected:  {results['rows']['rejected']:,} rows, in {run.rejects}")
-    print(f"Delivered: the {results['delivered']}: {results['reason']}")
+    print(f"Chosen:    the {results['delivered']}, because {results['reason']}")
     if rates := results.get("pairs_a_second"):
         print("Speed:     {student:,.0f} pairs a second, and its teacher {teacher:,.0f}".format(**rates))
     if (check := results["int8"]) and "agreement" in check:
@@ -117,4 +119,4 @@ def print_search(search: Mapping[str, Any]) -> None:
 def how_to_view(tracking_uri: str) -> str:
     if tracking_uri.startswith("sqlite"):
         return f"mlflow ui --backend-store-uri {shlex.quote(tracking_uri)}"
-    return re.sub(r"//[^/]*@", "//", tracking_uri)
+    return redacted(tracking_uri)

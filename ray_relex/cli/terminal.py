@@ -8,7 +8,8 @@ from rich.console import Console
 from rich.progress import BarColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 from rich.progress import Progress as Bar
 
-from ray_relex.distributed.engine import Advance
+from ray_relex.distributed.work import Advance
+from ray_relex.errors import redacted
 from ray_relex.pipeline.progress import Progress
 
 _SECONDS_BETWEEN_LINES = 30
@@ -51,6 +52,6 @@ class Terminal(Progress):
             yield advance
         self.note(f"{title}: {time.monotonic() - started:.1f} s")
 
-    def note(self, text: str) -> None:
-        if not self._brief:
-            self._console.print(text)
+    def note(self, text: str, always: bool = False) -> None:
+        if always or not self._brief:
+            self._console.print(redacted(text))

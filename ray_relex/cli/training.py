@@ -43,17 +43,19 @@ def train(
         workers=workers,
         tracking_uri=tracking_uri,
     )
-    sources = o.sources_from(labeled=labeled, unlabeled=unlabeled, sampled=sampled, distant=distant, dev=dev, test=test)
+    sources = o.sources_from(
+        settings, labeled=labeled, unlabeled=unlabeled, sampled=sampled, distant=distant, dev=dev, test=test
+    )
     from ray_relex.cli.tables import print_run
     from ray_relex.cli.terminal import Terminal
-    from ray_relex.commands.train import self_train
+    from ray_relex.commands.train import train
 
-    print_run(self_train(sources, settings, out, overwrite, Terminal()))
+    print_run(train(sources, settings, out, overwrite, Terminal()))
 
 
 def distill(
     model: o.Model,
-    unlabeled: Annotated[str, Option(help="The corpus: a file, a folder or a URI.", metavar="FILE|DIR")],
+    unlabeled: Annotated[list[str], o.several("The corpus: a file, a folder or a URI.")],
     out: o.RunOut,
     test: o.Test = None,
     encoder: Annotated[str | None, Option(help=f"By default, {SMALL_ENCODER}.", metavar="NAME|DIR")] = None,
@@ -67,13 +69,12 @@ def distill(
     """Teach a small, fast encoder a model's labels of a corpus."""
     named = {"distill.encoder": encoder, "seed": seed, "workers": workers, "tracking_uri": tracking_uri}
     settings = o.settings_from(config, assignments, None, **named)
+    sources = o.sources_from(settings, unlabeled=unlabeled, test=test)
     from ray_relex.cli.tables import print_run
     from ray_relex.cli.terminal import Terminal
-    from ray_relex.commands import distill as workflow
-    from ray_relex.pipeline.ingest import Source
+    from ray_relex.commands.distill import distill
 
-    sources = {name: Source.of(place) for name, place in (("unlabeled", unlabeled), ("test", test)) if place}
-    print_run(workflow.distill(model, sources, settings, out, overwrite, Terminal()))
+    print_run(distill(model, sources, settings, out, overwrite, Terminal()))
 
 
 def demo(
@@ -87,6 +88,6 @@ def demo(
     """Run the whole flow on a small, model-written sample corpus."""
     from ray_relex.cli.tables import print_run
     from ray_relex.cli.terminal import Terminal
-    from ray_relex.commands.demo import SETTINGS, run_demo
+    from ray_relex.commands.demo import SETTINGS, demo
 
-    print_run(run_demo(out, o.settings_from(None, assignments, SETTINGS), overwrite, Terminal()))
+    print_run(demo(out, o.settings_from(None, assignments, SETTINGS), overwrite, Terminal()))

@@ -11,7 +11,6 @@ from typing import Any
 import pyarrow as pa
 
 from ray_relex.config.settings import PAPER_ENCODER, Settings
-from ray_relex.data.files import list_files
 from ray_relex.data.reading import read_tables
 from ray_relex.data.schema import TYPED_PAIR, Record, concatenate
 from ray_relex.distributed.connection import cluster_address
@@ -19,6 +18,7 @@ from ray_relex.errors import InputError, require_extra
 from ray_relex.learning.metrics import score
 from ray_relex.model.card import Card
 from ray_relex.pipeline.progress import Progress
+from ray_relex.pipeline.sources import Source
 from ray_relex.speed.contest import Entry, call, race
 from ray_relex.storage import Location
 
@@ -31,7 +31,7 @@ class Plan:
     """The first of `models` is also timed in fp32 and in training. Without a `peer`, the peers are untrained."""
 
     models: Sequence[str]
-    source: str
+    source: Source
     peer: str | None
     rows: int
     turns: int
@@ -46,7 +46,7 @@ def benchmark(plan: Plan, settings: Settings, progress: Progress) -> dict[str, A
         for card in trained if record.get("relation") else ():
             card.labels.check(record)
 
-    table = _first_rows(read_tables(list_files(Location.of(plan.source)), [check]), plan.rows)
+    table = _first_rows(read_tables(plan.source.files, [check]), plan.rows)
     rows = table.select([name for name in TYPED_PAIR if name in table.column_names]).to_pylist()
     gold: list[Any] = table["relation"].to_pylist() if "relation" in table.column_names else [None]
     if cluster_address(settings.cluster):

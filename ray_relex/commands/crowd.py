@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from ray_relex.commands.predict import label_shards, read_for_model
-from ray_relex.commands.train import Finished, self_train
-from ray_relex.config.loading import changed, dotted, read_yaml
+from ray_relex.commands.train import train
+from ray_relex.config.loading import changed, read_settings, stored
 from ray_relex.config.settings import Settings
 from ray_relex.crowd import exchange, items, people
 from ray_relex.crowd.definitions import read_definitions
@@ -20,18 +19,16 @@ from ray_relex.data.files import ending
 from ray_relex.data.labels import Labels, labels_in
 from ray_relex.data.reading import read_table
 from ray_relex.data.schema import LABEL_COLUMNS, Record, to_records, to_table, without
-from ray_relex.data.shards import Shards
-from ray_relex.data.writing import check_output, write_tables
-from ray_relex.distributed.engine import Engine
+from ray_relex.data.writing import check_replaceable, write_tables
 from ray_relex.distributed.job import lasting
 from ray_relex.errors import InputError, RowError
 from ray_relex.model.card import Card
-from ray_relex.pipeline.ingest import Source, Sources
+from ray_relex.pipeline.in_memory import predicted
+from ray_relex.pipeline.output import open_output
 from ray_relex.pipeline.progress import Progress
+from ray_relex.pipeline.run import Finished
 from ray_relex.pipeline.run_folder import RunFolder, copy_model
-from ray_relex.pipeline.scratch import on_this_machine
-from ray_relex.pipeline.shard_work import read_arrays
-from ray_relex.pipeline.stages import Stages
+from ray_relex.pipeline.sources import Source, Sources
 from ray_relex.storage import Location
 
 MAX_ITEMS = 1_000_000
@@ -39,7 +36,7 @@ _POOL = "pool.parquet"
 
 
 def create(
-    model: str, pool: str, definitions: str, gold: str | None, out: str, settings: Settings, progress: Progress
+    model: str, pool: Source, definitions: str, gold: str | None, out: str, settings: Settings, progress: Progress
 ) -> Store:
     """The campaign is made in a hidden folder, and appears whole or not at all."""
     place, folder = Location.of(model), _on_this_disk(out)
@@ -53,22 +50,24 @@ def create(
     examples = to_records(read_table(Location.of(gold), [labels.check])) if gold else []
     facts = Facts(labels, meanings, settings.crowd, settings.seed, _trained_with(place, card))
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".relex-") as scratch:
-        stages, draft = Stages(Location.of(scratch), Engine(), progress), Path(scratch, "campaign")
+    with (
+        tempfile.TemporaryDirectory(dir=folder.parent, prefix=".relex-") as scratch,
+        predicted(place, pool, [_OneEach()], settings, progress) as (rows, probabilities),
+    ):
+        draft = Path(scratch, "campaign")
         draft.mkdir(0o700)
-        rows = read_for_model(stages, Source.of(pool), place, card, settings, [_OneEach()], None)
         write_tables((without(table, LABEL_COLUMNS) for table in rows.tables()), Location.of(draft / _POOL))
         with closing(Store.create(draft / FILE_NAME, facts, people.new_token())) as store:
             items.add_pool(store, (row for table in rows.tables() for row in to_records(without(table, LABEL_COLUMNS))))
             if examples:
                 items.add_gold(store, examples)
-            _assign(store, stages, place, rows, settings, 0)
+            _assign(store, card, probabilities, 0)
         draft.replace(folder)
     return Store.open(folder)
 
 
 def retrain(
-    store: Store, given: dict[str, str | None], changes: dict[str, Any], progress: Progress
+    store: Store, given: dict[str, list[str] | None], changes: dict[str, Any], progress: Progress
 ) -> tuple[Finished, Location]:
     """Learn the first model's data and the votes, then mine new sets. Returns the run, and the turn's own folder.
 
@@ -76,15 +75,17 @@ def retrain(
     the corpus is encoded once.
     """
     folder, first = Location.of(store.file.parent), store.facts.trained_with
-    places = first["sources"] | {name: [place] for name, place in given.items() if place}
+    places = first["sources"] | {name: some for name, some in given.items() if some}
     if not places.keys() & {"labeled", "distant"}:
         raise InputError("The model did not come with its run, so its data is unknown; pass --labeled or --distant")
-    settings = changed(Settings(), first["settings"] | changes | {"no_relation": store.facts.labels.no_relation})
+    settings = changed(
+        Settings(), stored(first["settings"]) | changes | {"no_relation": store.facts.labels.no_relation}
+    )
     try:
         lock = FileLock((folder / ".retrain.lock").path, blocking=False).acquire()
     except Timeout:
         raise InputError(f"{folder} is being retrained already; wait for that to end") from None
-    with lock, tempfile.TemporaryDirectory() as scratch:
+    with lock:
         with store.reading() as database:
             turn = state(database)["turn"] + 1
         votes = [row for row in Results.of(store).records() if labels_in(row) and not row["drawn_at_random"]]
@@ -92,36 +93,37 @@ def retrain(
             raise InputError("There are no votes to learn from yet; collect some with `relex crowd serve`")
         kept = folder / f"turn-{turn}"
         write_tables([to_table(votes)], kept / "labels.jsonl")
-        sources = {name: Source.joined(*map(Source.of, some)) for name, some in places.items()}
-        labeled = Source.joined(sources.pop("labeled", None), Source(kept / "labels.jsonl"))
-        finished = self_train(Sources(labeled, **sources), settings, str(folder / "run"), True, progress)
+        sources = {name: Source.of(some, settings.encoding) for name, some in places.items()}
+        labeled = Source.joined(sources.pop("labeled", None), Source.of(kept / "labels.jsonl"))
+        finished = train(Sources(labeled, **sources), settings, str(folder / "run"), True, progress)
         copy_model(finished.run.model, Card.read(finished.run.model), kept / "model")
         for name in ("metrics.json", "report.html"):
             (finished.run.place / name).copy_to(kept / name)
-        model, stages = kept / "model", Stages(Location.of(scratch), Engine(), progress)
-        rows = read_for_model(stages, Source(folder / _POOL), model, Card.read(model), settings, [], None)
-        _assign(store, stages, model, rows, settings, turn)
+        with predicted(kept / "model", Source.of(folder / _POOL), [], settings, progress) as (_, probabilities):
+            _assign(store, Card.read(kept / "model"), probabilities, turn)
     return finished, kept
 
 
-def export(store: Store, what: str, out: str, limit: int | None) -> int:
+def export(store: Store, what: str, out: str, limit: int | None, overwrite: bool) -> int:
     """Returns the number of rows written."""
     target = lasting(out)
     if what == "label-studio":
         if ending(target) != "json":
             raise InputError(f"Label Studio reads tasks as JSON; end {target.name} in .json")
         tasks = [exchange.for_label_studio(row) for row in exchange.task_rows(store, limit)]
+        check_replaceable(target, overwrite)
         target.write_json(tasks)
         return len(tasks)
-    check_output(target, Location.of(store.file.parent / _POOL))
     if what == "labels":
         rows = [row for row in Results.of(store).records() if labels_in(row)]
     else:
         rows = list(exchange.vote_rows(store) if what == "votes" else exchange.task_rows(store, limit))
     if not rows:
         raise InputError(f"The campaign has no {what} to export; `relex crowd status` shows its progress")
-    write_tables([to_table(rows)], target)
-    return len(rows)
+    with open_output(
+        [target], [Location.of(store.file.parent / _POOL)], Settings(), overwrite, Progress(), False
+    ) as output:
+        return output.write(target, lambda _: [to_table(rows)], [len(rows)])
 
 
 class _OneEach:
@@ -140,18 +142,17 @@ class _OneEach:
         self._ids.update(filter(None, [record.get("id")]))
 
 
-def _assign(store: Store, stages: Stages, model: Location, rows: Shards, settings: Settings, turn: int) -> None:
+def _assign(store: Store, card: Card, found: np.ndarray, turn: int) -> None:
     labels = store.facts.labels
-    probabilities = np.zeros((len(rows), len(labels)), np.float32)
-    found = read_arrays(label_shards(stages, model, rows, on_this_machine(settings)).folder, rows)
-    probabilities[:, labels.numbers(Card.read(model).labels.names)] = found
+    probabilities = np.zeros((len(found), len(labels)), np.float32)
+    probabilities[:, labels.numbers(card.labels.names)] = found
     items.assign(store, probabilities, labels.negative, turn)
 
 
 def _trained_with(model: Location, card: Card) -> dict[str, Any]:
     run = RunFolder(model.parent)
     if run.model == model and "sources" in run.state:
-        return {"sources": run.state["sources"], "settings": dotted(read_yaml(run.place / "config.yaml"))}
+        return {"sources": run.state["sources"], "settings": read_settings(run.place / "config.yaml")}
     known = {"encoder": card.encoder, "closed_set": card.closed_set}
     return {"sources": {}, "settings": known}
 

@@ -4,22 +4,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ray_relex.commands.datasets import split
-from ray_relex.commands.train import tracked_metrics
+from ray_relex.commands.split import split, write_split
 from ray_relex.config.loading import model_settings
 from ray_relex.config.settings import PAPER_MAX_CANDIDATES, MethodName, Settings
-from ray_relex.data.writing import write_tables
-from ray_relex.distributed.engine import open_engine
 from ray_relex.errors import require_extra
-from ray_relex.pipeline.ingest import Source, Sources
 from ray_relex.pipeline.progress import Progress
-from ray_relex.pipeline.run_folder import FORMAT_VERSION, RunFolder, open_run
+from ray_relex.pipeline.run import open_run, tracked_metrics
+from ray_relex.pipeline.run_folder import FORMAT_VERSION, RunFolder
+from ray_relex.pipeline.sources import Source, Sources
 from ray_relex.pipeline.stages import REVISION, Stages
 from ray_relex.reporting.paper_tables import render_tables
 from ray_relex.reporting.tracking import Tracker
 from ray_relex.selftrain.blueprint import Blueprint
-from ray_relex.selftrain.flow import Flow
-from ray_relex.selftrain.learn import learn
+from ray_relex.selftrain.job import Job
+from ray_relex.selftrain.loop import read_inputs, self_train
+from ray_relex.selftrain.reader import Reader
 from ray_relex.storage import Location, digest
 
 _RELATIONS = 10
@@ -34,39 +33,29 @@ class Benchmark:
     """Where there is no `dev` file, `dev_rows` are drawn from the training file."""
 
     name: str
-    train: Source
-    test: Source
-    dev: Source | None = None
+    train: Location
+    test: Location
+    dev: Location | None = None
     dev_rows: int = 0
 
     @classmethod
     def semeval(cls, folder: str) -> Benchmark:
-        train, test = (Source(Location.of(folder) / name) for name in ("TRAIN_FILE.TXT", "TEST_FILE_FULL.TXT"))
+        train, test = (Location.of(folder) / name for name in ("TRAIN_FILE.TXT", "TEST_FILE_FULL.TXT"))
         return cls("SemEval", train, test, dev_rows=_SEMEVAL_DEV_ROWS)
 
     @classmethod
     def retacred(cls, folder: str) -> Benchmark:
-        train, test, dev = (Source(Location.of(folder) / f"{name}.json") for name in ("train", "test", "dev"))
+        train, test, dev = (Location.of(folder) / f"{name}.json" for name in ("train", "test", "dev"))
         return cls("Re-TACRED", train, test, dev)
 
     @property
     def key(self) -> str:
-        return digest([Sources(self.train, None, self.dev, self.test).fingerprints(), self.dev_rows])
+        return digest([Source.of([*filter(None, [self.train, self.dev, self.test])]).fingerprint, self.dev_rows])
 
     def write_split(self, settings: Settings, folder: Location) -> Sources:
-        others = {name: source.place for name, source in (("dev", self.dev), ("test", self.test)) if source}
-        tables = split(
-            self.train.place,
-            _SEEDS_PER_RELATION,
-            settings.seed,
-            settings.no_relation,
-            _RELATIONS,
-            self.dev_rows,
-            others,
-        )
-        for name, table in tables.items():
-            write_tables([table], folder / f"{name}.jsonl")
-        return Sources(**{name: Source(folder / f"{name}.jsonl") for name in tables})
+        others = {name: file for name, file in (("dev", self.dev), ("test", self.test)) if file}
+        tables = split(self.train, _SEEDS_PER_RELATION, settings, _RELATIONS, self.dev_rows, others)
+        return Sources(**{name: Source.of(file) for name, file in write_split(tables, folder, overwrite=True).items()})
 
 
 def reproduce(
@@ -76,33 +65,30 @@ def reproduce(
     figures: bool,
     settings: Settings,
     out: str,
-    progress: Progress | None = None,
+    progress: Progress,
 ) -> str:
     """Returns the tables, which hold every cell in the folder that these data and settings made."""
     if figures:
         require_extra("matplotlib", "figures")
     settings = replace(settings, closed_set=True, method="auto", seed=0)
     keys = [benchmark.key for benchmark in benchmarks]
-    with (
-        open_run(out, [benchmark.train.place for benchmark in benchmarks]) as run,
-        open_engine(settings.cluster) as engine,
-    ):
-        encoder = Blueprint.of(settings).pretrained.fingerprint
-        job = digest([REVISION, model_settings(settings), encoder])
-        with run.connect(settings.tracking, engine).run(run.place.name, digest([job, str(run.place)])) as tracker:
-            tracker.log_params(model_settings(settings))
-            run.remember(mlflow_run_id=tracker.run_id)
-            folders = [run.place / "cells" / digest([job, key]) for key in keys]
-            for benchmark, folder in zip(benchmarks, folders, strict=True):
-                for seed in seeds:
-                    stages = Stages(folder / f"stages-{seed}", engine, progress or Progress())
-                    cells = dict(_cells(replace(settings, seed=seed), methods, figures))
-                    _fill(benchmark, {n: s for n, s in cells.items() if not (folder / n).exists()}, stages, tracker)
-                    _write_results(run, folders, settings)
-            tables = _write_results(run, folders, settings, figures)
-            for file in run.place.children():
-                if file.name.startswith(("results.", "figure-")):
-                    tracker.log_file(file)
+    job = digest([REVISION, model_settings(settings), Blueprint.of(settings).pretrained.fingerprint])
+    inputs = [benchmark.train for benchmark in benchmarks]
+    # No model is kept, so none can be overwritten.
+    with open_run(out, job, inputs, settings, True, progress) as run, run.tracked(model_settings(settings)) as tracked:
+        tracker, folders = tracked.tracker, [run.folder.place / "cells" / digest([job, key]) for key in keys]
+        assert tracker
+        run.folder.remember(mlflow_run_id=tracker.run_id)
+        for benchmark, folder in zip(benchmarks, folders, strict=True):
+            for seed in seeds:
+                cells = dict(_cells(replace(settings, seed=seed), methods, figures))
+                missing = {name: cell for name, cell in cells.items() if not (folder / name).exists()}
+                _fill(benchmark, missing, run.stages.at(folder / f"stages-{seed}"), tracker)
+                _write_results(run.folder, folders, settings)
+        tables = _write_results(run.folder, folders, settings, figures)
+        for file in run.folder.place.children():
+            if file.name.startswith(("results.", "figure-")):
+                tracker.log_file(file)
     return tables
 
 
@@ -125,13 +111,13 @@ def _fill(benchmark: Benchmark, cells: dict[str, Settings], stages: Stages, trac
         stages.progress.note(f"== {title}")
         with tracker.run(title, digest(str(file))) as child:
             blueprint = Blueprint.of(settings)
-            inputs = blueprint.read(sources, stages, stages.folder / "rejects.jsonl")
+            inputs = read_inputs(Reader(blueprint, sources, stages, stages.folder / "rejects.jsonl"))
             in_table = "-N" not in name
             if not in_table:
                 inputs = replace(inputs, held_out={"dev": inputs.held_out["dev"]})
             own = stages.at(stages.folder.parent / f"students-{settings.seed}")
             # The dev set is only scored: as in the paper's setting, no method may choose on it.
-            results = learn(Flow(blueprint, inputs, stages, own), judge_on_dev=False, delivers=False).results
+            results = self_train(Job(blueprint, inputs, stages, own), judge_on_dev=False, for_use=False).results
             child.log_params({**model_settings(settings), "data": {"benchmark": benchmark.name}})
             child.log_metrics(tracked_metrics(results))
             file.write_json({"benchmark": benchmark.name, "seed": settings.seed, "in_table": in_table, **results})

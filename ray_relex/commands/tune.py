@@ -3,22 +3,20 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ray_relex.commands.train import Finished, model_key, train_and_deliver
 from ray_relex.config.loading import changed, model_settings
 from ray_relex.config.settings import Settings
 from ray_relex.config.spaces import Point, Range, Space, absolute_encoder, default_space, extremes, grid, read_space
-from ray_relex.distributed.engine import Advance, open_engine
-from ray_relex.distributed.ray_engine import RayEngine
+from ray_relex.distributed.work import Advance
 from ray_relex.errors import InputError, require_extra
-from ray_relex.pipeline.ingest import Sources
 from ray_relex.pipeline.progress import Progress
-from ray_relex.pipeline.run_folder import open_run
-from ray_relex.pipeline.stages import Stages
+from ray_relex.pipeline.run import Finished, open_run
+from ray_relex.pipeline.sources import Sources
 from ray_relex.reporting.tracking import Tracker
 from ray_relex.selftrain.blueprint import Blueprint, check_max_candidates
-from ray_relex.selftrain.flow import Flow
 from ray_relex.selftrain.inputs import Inputs
-from ray_relex.selftrain.learn import seed_folds
+from ray_relex.selftrain.job import Job
+from ray_relex.selftrain.loop import read_inputs, self_train
+from ray_relex.selftrain.reader import Reader
 from ray_relex.selftrain.trials import Record, Trials
 from ray_relex.storage import digest
 
@@ -36,14 +34,7 @@ class Search:
     early_stop: bool = True
 
 
-def search(
-    sources: Sources,
-    settings: Settings,
-    plan: Search,
-    out: str,
-    overwrite: bool = False,
-    progress: Progress | None = None,
-) -> Finished:
+def tune(sources: Sources, settings: Settings, plan: Search, out: str, overwrite: bool, progress: Progress) -> Finished:
     if not settings.cluster.ray:
         raise InputError("A search runs on Ray Tune; set cluster.ray to true")
     settings = replace(settings, encoder=absolute_encoder(settings.encoder))
@@ -51,45 +42,43 @@ def search(
     ranges = any(isinstance(values, Range) for values in (space or {}).values())
     if samples := plan.samples or (_DEFAULT_SAMPLES if ranges else None):
         require_extra("optuna", "optuna")
-    fingerprints = sources.fingerprints()
-    with open_run(out, sources.places) as run, open_engine(settings.cluster) as engine:
-        assert isinstance(engine, RayEngine)
-        blueprint = Blueprint.of(settings)
-        key = digest([model_key(blueprint, sources), repr(space), plan.folds, plan.early_stop, bool(samples)])
-        job = digest([key, samples])
-        run.protect(job, overwrite)
-        experiment = run.connect(settings.tracking, engine)
-        stages = Stages(run.place / "stages", engine, progress or Progress())
-        inputs = blueprint.read(sources, stages, run.rejects)
+    blueprint = Blueprint.of(settings)
+    key = digest([blueprint.run_key(sources), repr(space), plan.folds, plan.early_stop, bool(samples)])
+    with open_run(out, digest([key, samples]), sources.places, settings, overwrite, progress) as run:
+        inputs = read_inputs(Reader(blueprint, sources, run.stages, run.folder.rejects))
         space = space or default_space(len(inputs.labels))
         _check_space(space, blueprint, inputs)
-        folds = () if sources.dev else seed_folds(inputs, plan.folds, settings.seed)
+        folds = () if sources.dev else inputs.folds(plan.folds, settings.seed)
         if not sources.dev and not folds:
             raise InputError("Trials need held-out rows; label at least two sentences a class, or pass --dev")
         trials = Trials(
-            settings=settings,
+            settings=blueprint.settings,
             inputs=replace(inputs, held_out={name: rows for name, rows in inputs.held_out.items() if name == "dev"}),
-            shared=stages.folder,
-            folder=run.place / "trials" / key,
+            shared=run.stages.folder,
+            folder=run.folder.place / "trials" / key,
             folds=folds,
             shares=(_FIRST_CHECK, 1.0) if plan.early_stop else (1.0,),
-            at_once=engine.plan.fits_at_once(),
+            at_once=run.stages.engine.plan().fits_at_once(),
         )
-        with experiment.run(f"{run.place.name} search", digest([job, str(run.place)])) as tracker:
-            tracker.log_params({**model_settings(settings), "space": space, "data": sources.fingerprints("test")})
-            with stages.progress.task("Search") as advance:
+        params = {**model_settings(settings), "space": space, "data": sources.fingerprints("test")}
+        with run.tracked(params, " search") as search:
+            tracker = search.tracker
+            assert tracker
+            with progress.task("Search") as advance:
                 _run(trials, space, samples, plan.early_stop, tracker, advance)
             summary = _summarise(trials)
-            best = Blueprint.of(changed(settings, summary["best"]))
-            with experiment.run(run.place.name, digest([job, summary["best"], fingerprints, str(run.place)])) as last:
-                stages = replace(stages, tracker=last)
-                flow = Flow(best, inputs, stages, stages.at(trials.stages_of(summary["best"])))
-                results = train_and_deliver(flow, sources, run, job, last, summary)
-            run.remember(mlflow_run_id=tracker.run_id)
+            best = changed(settings, summary["best"])
+            with run.tracked({**model_settings(best), "data": sources.fingerprints()}) as stages:
+                outcome = self_train(
+                    Job(Blueprint.of(best), inputs, stages, stages.at(trials.stages_of(summary["best"])))
+                )
+                outcome.results["search"] = summary
+                finished = run.finish(stages, outcome, best, sources)
+            run.folder.remember(mlflow_run_id=tracker.run_id)
             tracker.log_metrics({"best": {"micro_f1": summary["score"], **summary["best"]}})
             for name in ("config.yaml", "report.html"):
-                tracker.log_file(run.place / name)
-    return Finished(run, results, run.tracking_uri(settings.tracking))
+                tracker.log_file(run.folder.place / name)
+    return finished
 
 
 def _check_space(space: Space, blueprint: Blueprint, inputs: Inputs) -> None:

@@ -1,5 +1,6 @@
 """Settings from a YAML file and from the command line, validated."""
 
+import io
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields, is_dataclass
@@ -13,6 +14,7 @@ from ray_relex.errors import InputError
 from ray_relex.storage import Location
 
 _PAPER_NAMES = {"T": "threshold", "N": "max_candidates"}
+_RETIRED = ("distill.seed_epochs",)
 _ADAPTER = TypeAdapter(Settings)
 
 
@@ -64,9 +66,12 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         try:
             if not equals:
                 raise yaml.YAMLError
-            changes |= dotted({name.strip(): yaml.safe_load(value)})
+            given = dotted({name.strip(): yaml.safe_load(value)})
         except yaml.YAMLError:
             raise InputError(f"--set {assignment} is not of the form name=value, such as rounds=2") from None
+        if twice := [name for name, value in given.items() if changes.get(name, value) != value]:
+            raise InputError(f"--set gives {twice[0]} twice; keep one")
+        changes |= given
     return changes
 
 
@@ -79,27 +84,43 @@ def changed(settings: Settings, changes: Mapping[str, Any], source: str = "") ->
         names = [field.name for field in fields(known)] if is_dataclass(known) else list(tree)
         if not is_dataclass(known) or key not in names:
             raise InputError(f"{source}there is no setting {name!r}; use one of {', '.join(names)}")
+        if isinstance(value, bool) and type(getattr(known, key, None)) in (int, float):
+            raise InputError(f"{source}{name} is {value!r}; give a number")
         (tree[section] if section else tree)[key] = value
     try:
-        return _ADAPTER.validate_python(tree)
+        checked = _ADAPTER.validate_python(tree)
     except ValidationError as error:
         problem = error.errors()[0]
         name = ".".join(map(str, problem["loc"]))
         name += "".join(f" ({letter})" for letter, setting in _PAPER_NAMES.items() if setting == name)
         raise InputError(f"{source}{name} is {problem['input']!r}. {problem['msg']}") from None
+    try:
+        io.TextIOWrapper(io.BytesIO(), checked.encoding)
+    except LookupError:
+        raise InputError(f"{source}encoding is {checked.encoding!r}; give one such as cp1252 or utf-16") from None
+    return checked
+
+
+def stored(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Dotted settings as a run or a campaign of any release stored them, without those that are no longer."""
+    return {name: value for name, value in settings.items() if name not in _RETIRED}
+
+
+def read_settings(file: Location) -> dict[str, Any]:
+    return stored(dotted(read_yaml(file)))
 
 
 def load_settings(file: str | None, changes: Mapping[str, Any], base: Settings | None = None) -> Settings:
     settings = base or Settings()
     if file:
-        settings = changed(settings, dotted(read_yaml(Location.of(file))), f"{file}: ")
+        settings = changed(settings, read_settings(Location.of(file)), f"{file}: ")
     return changed(settings, changes)
 
 
 def model_settings(settings: Settings) -> dict[str, Any]:
     """Those that say what to learn, rather than where."""
     tree: dict[str, Any] = json.loads(json.dumps(asdict(settings)))
-    del tree["cluster"], tree["tracking"], tree["extract"], tree["crowd"], tree["distill"]
+    del tree["cluster"], tree["tracking"], tree["extract"], tree["crowd"], tree["distill"], tree["encoding"]
     del tree["corpus"]["block_rows"], tree["corpus"]["max_bad_share"]
     return tree
 

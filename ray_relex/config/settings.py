@@ -1,4 +1,4 @@
-"""The settings tree. `workflows.configuration` enforces the types and the bounds given here."""
+"""The settings tree. `config.loading` enforces the types and the bounds given here."""
 
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
@@ -34,11 +34,10 @@ class Section:
 
 @dataclass(frozen=True)
 class Training(Section):
-    """Fine-tuning in two phases, the machine-labelled pool and then the seeds. Defaults are the paper's."""
+    """Fine-tuning on the machine-labelled pool. Defaults are the paper's."""
 
     pool_epochs: int = bounded(20, ge=1)
     max_pool_steps: int | None = bounded(None, ge=1)
-    seed_epochs: int = bounded(20, ge=1)
     batch_size: int = bounded(32, ge=1)
     learning_rate: float = bounded(5e-5, gt=0, lt=1)
     linear_decay: bool = False
@@ -50,6 +49,7 @@ class Training(Section):
 class PaperTraining(Training):
     """The paper's Equation 1 has no hidden layer, but its code has one."""
 
+    seed_epochs: int = bounded(20, ge=1)
     hidden_layer: bool = True
 
 
@@ -92,6 +92,7 @@ class Corpus(Section):
     block_rows: int = bounded(8192, ge=1)
     max_bad_share: float = bounded(0.01, ge=0, le=1)
     max_student_rows: int = bounded(1_000_000, ge=1)
+    label_all: bool = False
 
 
 @dataclass(frozen=True)
@@ -104,9 +105,9 @@ class Distant(Section):
 class Extract(Section):
     """`types` renames entity types, and a type renamed to nothing is left out."""
 
-    language: str = "en"
+    language: str = bounded("en", min_length=2)
     lines: bool = False
-    text_column: str = "text"
+    text_column: str = bounded("text", min_length=1)
     ignore_case: bool = False
     types: dict[str, str | None] = field(default_factory=dict)
     type_pairs: tuple[tuple[str, str], ...] = ()
@@ -142,12 +143,13 @@ class Cluster(Section):
     workers: int | None = bounded(None, ge=1)
     actors: int | None = bounded(None, ge=1)
     checkpoint_seconds: float = bounded(300.0, ge=0)
+    wait_seconds: float = bounded(1800.0, gt=0, le=10**6)
 
 
 @dataclass(frozen=True)
 class Tracking(Section):
     uri: str | None = None
-    experiment: str = "ray-relex"
+    experiment: str = bounded("ray-relex", min_length=1)
 
 
 @dataclass(frozen=True)
@@ -163,6 +165,7 @@ class Settings(Section):
     rounds: int = bounded(1, ge=1)
     max_tokens: int = bounded(256, ge=16)
     precision: Precision = "auto"
+    encoding: str = "utf-8"
     teacher: Teacher = Teacher()
     student: StudentTraining = StudentTraining()
     paper: PaperTraining = PaperTraining()

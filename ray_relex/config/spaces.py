@@ -17,6 +17,7 @@ MAX_GRID = 10_000
 _FIXED = (
     "closed_set",
     "no_relation",
+    "encoding",
     "cluster",
     "tracking",
     "extract",

@@ -14,7 +14,7 @@ from ray_relex.crowd.mining import ANNOTATION, RANDOM
 from ray_relex.crowd.session import AnnotatorSession
 from ray_relex.crowd.store import CHECK, NOT_SURE, QUESTION, VOTE, Store, annotators, items, state, tasks
 from ray_relex.data.schema import Record
-from ray_relex.model.candidates import classify
+from ray_relex.model.candidates import classify, with_fields
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,14 @@ class Results:
         """A row for each item with a vote. Where the votes stay split, it has a `relation_set` and no `relation`."""
         names, rows = self.store.facts.labels.names, []
         for item in self.voted:
-            row = item.record | {"relation": None, "relation_set": None, "label_source": "crowd", "confidence": None}
+            added = {"confidence": None, "votes": item.votes, "drawn_at_random": item.role == RANDOM}
+            row = with_fields(item.record | {"relation": None, "relation_set": None, "label_source": "crowd"}, added)
             if (truth := self.truths.get(item.id)) is not None:
                 (candidates,), _ = classify(truth[None], self.store.facts.settings.threshold, len(names))
                 labels = [names[label] for label in np.argsort(-truth, kind="stable") if candidates[label]]
                 row |= {"relation": labels[0]} if len(labels) == 1 else {"relation_set": labels}
                 row["confidence"] = float(truth.max())
-            rows.append(row | {"votes": item.votes, "drawn_at_random": item.role == RANDOM})
+            rows.append(row)
         return rows
 
     def status(self) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import socket
 import tempfile
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -18,10 +18,10 @@ from ray.train.backend import Backend
 from ray.train.torch import TorchConfig, TorchTrainer
 from ray.util.queue import Queue
 
-from ray_relex.distributed.engine import Advance, Fit, Summary
 from ray_relex.distributed.nodes import beside_driver, on_loopback
-from ray_relex.distributed.resources import Group
-from ray_relex.errors import StoppedError, last_line
+from ray_relex.distributed.waiting import Wait
+from ray_relex.distributed.work import Advance, Summary, prepare_worker
+from ray_relex.errors import InputError, StoppedError, last_line
 from ray_relex.storage import Location
 
 log = logging.getLogger(__name__)
@@ -29,51 +29,47 @@ log = logging.getLogger(__name__)
 _RESTARTS = 2
 
 
-def fit_on_workers(fit: Fit, workers: Group, scratch: Location, advance: Advance) -> Summary:
+def fit_on_workers(fit: Callable[[Advance], Summary], wait: Wait, scratch: Location, advance: Advance) -> Summary:
     """A restarted group goes on from the fit's own checkpoint, and with fewer workers if a node is gone."""
     logging.getLogger("ray.train").setLevel(logging.CRITICAL)
+    workers = wait.group
     with _relayed(advance) as progress, tempfile.TemporaryDirectory() as meeting_place:
 
+        def work() -> Summary:
+            prepare_worker(workers)
+            return fit(lambda done, total: progress.put_nowait((done, total)))
+
         def attempt(size: Any, restarts: int) -> Summary:
-            trainer: Any = _Trainer(
-                _work,  # type: ignore[arg-type]  # Ray's annotations are those of its first version of Train.
-                train_loop_config={"fit": fit, "progress": progress, "threads": workers.cpus},
+            trainer: Any = TorchTrainer(
+                work,  # type: ignore[arg-type]  # Ray's annotations are those of its first version of Train.
                 torch_config=_LoopbackConfig(folder=meeting_place) if on_loopback() else None,
                 scaling_config=ScalingConfig(
-                    num_workers=size,
-                    use_gpu=bool(workers.gpus),
-                    resources_per_worker={"CPU": workers.cpus} | ({"GPU": workers.gpus} if workers.gpus else {}),
+                    num_workers=size, use_gpu=bool(workers.gpus), resources_per_worker=workers.each
                 ),
                 # Ray Train would take a run of the same name for finished, whatever its settings.
                 run_config=RunConfig(
                     name=uuid.uuid4().hex,
-                    storage_path=str(scratch),
+                    storage_path=scratch.path,
+                    storage_filesystem=scratch.filesystem,
                     failure_config=FailureConfig(max_failures=restarts),
                 ),
             )
-            return dict(trainer.fit().return_value)
+            # Off the main thread, Ray Train installs no handler for Ctrl-C. Its own may exit with status 0.
+            return dict(wait.for_result(trainer.fit).return_value)
 
         try:
             summary = attempt(workers.size, 0)
         except TrainingFailedError as error:
+            for cause in getattr(error, "worker_failures", {}).values():
+                if isinstance(cause, InputError | StoppedError):  # Another try would end the same way.
+                    raise type(cause)(str(cause)) from error
             log.warning(f"A training worker failed ({last_line(error)}); going on from the last checkpoint")
             try:
                 summary = attempt((1, workers.size) if workers.size > 1 else 1, _RESTARTS)
             except TrainingFailedError as again:
-                raise StoppedError(f"Training failed again and again: {last_line(again)}") from None
+                raise StoppedError(f"Training failed {_RESTARTS + 2} times.\n{again}") from again
     scratch.delete()
     return summary
-
-
-class _Trainer(TorchTrainer):
-    def _register_sigint_handler(self, controller: Any) -> None:
-        """Ray's handler may exit with status 0, and stays after the fit. The workers end with their driver anyway."""
-
-
-def _work(config: dict[str, Any]) -> Summary:
-    torch.set_num_threads(config["threads"])
-    fit: Fit = config["fit"]
-    return fit(lambda done, total: config["progress"].put_nowait((done, total)))
 
 
 @contextmanager

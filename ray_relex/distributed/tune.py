@@ -71,7 +71,13 @@ def run_trials(
             reuse_actors=True,
             trial_dirname_creator=lambda trial: trial.trial_id,
         ),
-        run_config=tune.RunConfig(name=uuid.uuid4().hex, storage_path=str(scratch), callbacks=[Ends()], verbose=0),
+        run_config=tune.RunConfig(
+            name=uuid.uuid4().hex,
+            storage_path=scratch.path,
+            storage_filesystem=scratch.filesystem,
+            callbacks=[Ends()],
+            verbose=0,
+        ),
     ).fit()
     scratch.delete()
 

@@ -8,13 +8,14 @@ from itertools import groupby, islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from ray_relex.config.settings import Extract
 from ray_relex.data.labels import DIRECTION, Labels
 from ray_relex.data.schema import OFFSETS, Record, folded_words, to_json
 from ray_relex.errors import InputError
 from ray_relex.extraction.pairing import PAIRS
-from ray_relex.storage import digest
+from ray_relex.storage import Location, digest
 
 MENTIONS = pa.schema([*PAIRS, ("predicted_relation", pa.string()), ("confidence", pa.float64())])
 _EVIDENCE = pa.struct([MENTIONS.field(name) for name in ("doc_id", "text", "sentence_start", *OFFSETS, "confidence")])
@@ -25,6 +26,10 @@ FACTS = pa.schema(
     | dict.fromkeys(_DETAILS, pa.string())
     | {"evidence": pa.list_(_EVIDENCE)}
 )
+
+type Keyed = tuple[str, str, float, str]
+_KEYED_COLUMNS = ["fact", "place", "confidence", "record"]
+_KEYED_ROWS = 512
 
 
 def check_model(labels: Labels, settings: Extract, allow_closed_set: bool) -> None:
@@ -52,13 +57,31 @@ def stated(pairs: pa.Table, probabilities: np.ndarray, labels: Labels) -> pa.Tab
 
 
 def merge(mentions: Iterable[Record], settings: Extract) -> Iterator[Record]:
+    return merge_keyed((_keyed(mention, settings) for mention in mentions), settings)
+
+
+def write_keyed(mentions: Iterable[Record], settings: Extract, file: Location) -> list[str]:
+    """Store the mentions in the order of their facts, so that a range is quick to read. Returns some facts' keys."""
+    rows = sorted(_keyed(mention, settings) for mention in mentions)
+    with file.create() as stream:
+        pq.write_table(pa.table(list(zip(*rows, strict=True)), _KEYED_COLUMNS), stream, _KEYED_ROWS)
+    return [row[0] for row in rows[min(len(rows), _KEYED_ROWS) // 2 :: _KEYED_ROWS]]
+
+
+def read_keyed(file: Location, first: str, beyond: str) -> Iterable[Keyed]:
+    """The mentions of the facts whose keys lie in this range."""
+    table = pq.read_table(file.path, filesystem=file.filesystem, filters=[("fact", ">=", first), ("fact", "<", beyond)])
+    return zip(*(table[name].to_pylist() for name in _KEYED_COLUMNS), strict=True)
+
+
+def merge_keyed(mentions: Iterable[Keyed], settings: Extract) -> Iterator[Record]:
     """Facts in the order of their heads. A fact is as sure as its surest mention: copies of a sentence add nothing.
 
     An unnamed SQLite database sorts them on disk, so memory does not grow with the corpus.
     """
     with closing(sqlite3.connect("")) as store:
         store.execute("CREATE TABLE mentions (fact TEXT, place TEXT, confidence REAL, record TEXT)")
-        store.executemany("INSERT INTO mentions VALUES (?, ?, ?, ?)", (_keyed(m, settings) for m in mentions))
+        store.executemany("INSERT INTO mentions VALUES (?, ?, ?, ?)", mentions)
         # A symmetric relation may be predicted both ways in one place, which is one mention.
         rows = store.execute(
             "SELECT fact, record, max(confidence) AS best FROM mentions GROUP BY fact, place "
@@ -69,9 +92,11 @@ def merge(mentions: Iterable[Record], settings: Extract) -> Iterator[Record]:
             yield _fact(surest, len(surest) + sum(1 for _ in group))
 
 
-def _keyed(mention: Record, settings: Extract) -> tuple[str, str, float, str]:
+def _keyed(mention: Record, settings: Extract) -> Keyed:
     def key(entity: str) -> list[str]:
-        return [mention[f"{entity}_id"], ""] if mention[f"{entity}_id"] else [folded_words(mention[f"{entity}_name"])]
+        if not mention[f"{entity}_id"]:
+            return [folded_words(mention[f"{entity}_name"])]
+        return [mention[f"{entity}_id"], (mention[f"{entity}_type"] or "").casefold()]  # Types may number their own.
 
     if mention["predicted_relation"] in settings.symmetric and key("tail") < key("head"):
         mention = _turned(mention)

@@ -57,6 +57,6 @@ class Evidence:
     def __str__(self) -> str:
         return (
             f"the student scores {self.student_f1:.1%} micro-F1 and the teacher {self.teacher_f1:.1%}; "
-            f"the student alone is right on {self.wins} and the teacher alone on {self.losses}, "
-            f"a {self.chance:.0%} chance that it is no worse (50% is needed, and no lower F1)"
+            f"of the rows that only one gets right, the student has {self.wins} and the teacher {self.losses} "
+            "(a student must be no worse on both counts)"
         )

@@ -1,13 +1,17 @@
 """Instance classification: Algorithm 1 of Yu et al. 2022, "Self-Training with Ambiguous Data"."""
 
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import count
+
 import numpy as np
 import pyarrow as pa
 
-from ray_relex.data.schema import without
+from ray_relex.data.schema import Record, without
 from ray_relex.model.card import Card
 
 GROUPS = ("confident", "ambiguous", "hard")
 CONFIDENT, AMBIGUOUS, HARD = range(3)
+PREDICTED = ("predicted_relation", "confidence", "candidates", "group")
 
 
 def classify(probabilities: np.ndarray, threshold: float, max_candidates: int) -> tuple[np.ndarray, np.ndarray]:
@@ -37,7 +41,29 @@ def with_predictions(table: pa.Table, probabilities: np.ndarray, card: Card) -> 
         ),
         "group": pa.array(GROUPS).take(groups),
     }
-    table = without(table, columns)
+    return with_columns(without(table, columns) if is_prediction(table.column_names) else table, columns)
+
+
+def is_prediction(names: Iterable[str]) -> bool:
+    return set(PREDICTED) <= set(names)
+
+
+def with_columns(table: pa.Table, columns: Mapping[str, pa.Array]) -> pa.Table:
+    table = table.rename_columns(out_of_the_way(table.column_names, columns))
     for name, values in columns.items():
         table = table.append_column(name, values)
     return table
+
+
+def with_fields(record: Record, fields: Record) -> Record:
+    return dict(zip(out_of_the_way(list(record), fields), record.values(), strict=True)) | fields
+
+
+def out_of_the_way(names: Sequence[str], added: Iterable[str]) -> list[str]:
+    """The names of the user's columns, with `input_` before each that an added column would replace."""
+    renamed = list(names)
+    for name in added:
+        if name in renamed:
+            free = next(new for times in count(1) if (new := "input_" * times + name) not in renamed)
+            renamed[renamed.index(name)] = free
+    return renamed

@@ -1,48 +1,95 @@
-"""One fine-tuning job, as each training worker runs it."""
+"""One fine-tuning job, as a stage and as each training worker runs it."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 
 import pyarrow as pa
 
-from ray_relex.config.settings import Settings, Training
-from ray_relex.distributed.engine import Advance, Fit, Summary
-from ray_relex.learning.methods import Targets
+from ray_relex.config.settings import Training
+from ray_relex.distributed.placement import Work
+from ray_relex.distributed.work import Advance, Summary
+from ray_relex.learning.methods import Method, Targets
 from ray_relex.learning.no_relation import match_rejections
 from ray_relex.learning.schedule import Phase
 from ray_relex.learning.training import train, worker_rank
 from ray_relex.model.candidates import GROUPS
 from ray_relex.model.hardware import pick_device
 from ray_relex.model.network import Network
+from ray_relex.pipeline.models import MODEL, Hardware, Model
 from ray_relex.pipeline.pool import Pool
+from ray_relex.pipeline.quota import Quota, rows_learnt
+from ray_relex.pipeline.stages import Stages
 from ray_relex.storage import Location
 
 _MATCHED_ROWS = 2000
 
 
 @dataclass(frozen=True)
+class PoolPhase:
+    """At most `max_rows` of the pool, learnt as the `method` says.
+
+    With `keeps_threshold`, the model ends by calling as many rows no relation as its teacher did.
+    """
+
+    pool: Pool
+    method: Method
+    max_rows: int
+    quota: Quota | None
+    keeps_threshold: bool
+
+    @property
+    def key(self) -> list[object]:
+        return [self.pool.stage.key, asdict(self.method), self.max_rows, self.quota and asdict(self.quota)]
+
+
+@dataclass(frozen=True)
+class SeedPhase:
+    table: pa.Table
+    targets: Targets
+    epochs: int
+    key: object
+
+
+@dataclass(frozen=True)
 class FineTune:
     """From the model at `start`: learn the pool and then the seeds, or pause after the share `until` of that."""
 
-    start: Location
-    pool: Pool | None
-    seeds: tuple[pa.Table, Targets] | None
+    start: Model
+    pool: PoolPhase | None
+    seeds: SeedPhase | None
     training: Training
-    settings: Settings
+    seed: int
+    hardware: Hardware
+    checkpoint_seconds: float
     until: float = 1.0
 
-    def writing(self, checkpoint: Location, out: Location) -> Fit:
-        return _Placed(self, checkpoint, out, self.training.batch_size)
+    def run(self, stages: Stages, kind: str, title: str, nature: Work = Work.FIT) -> Model:
+        # Without a pool its settings are unused, and so are kept out of the key.
+        training = self.training if self.pool else replace(self.training, pool_epochs=1, max_pool_steps=None)
+        phases = [phase and phase.key for phase in (self.pool, self.seeds)]
+        key = [self.start.key, *phases, asdict(training), self.seed, self.hardware.precision]
+        # A paused fit leaves its checkpoint where the whole fit will look for it.
+        checkpoint = stages.place(kind, [key, 1.0]) / "checkpoint.pt"
 
-    def run(self, checkpoint: Location, out: Location, advance: Advance) -> Summary:
-        settings = self.settings
-        network = Network.load(self.start).place(pick_device(settings.cluster.gpu), settings.precision)
+        def work(folder: Location, advance: Advance) -> Summary:
+            fit = partial(self._fit, checkpoint, folder / MODEL)
+            return stages.engine.fit(fit, training.batch_size, nature, folder / "ray", advance)
+
+        stage = stages.run(kind, title, [key, self.until], work)
+        if self.until == 1:
+            checkpoint.delete()
+        return Model.of(stage)
+
+    def _fit(self, checkpoint: Location, out: Location, advance: Advance) -> Summary:
+        network = Network.load(self.start.folder).place(pick_device(self.hardware.gpu), self.hardware.precision)
         phases = self._phases(network)
-        every = settings.cluster.checkpoint_seconds
-        losses = train(network, phases, self.training, settings.seed, checkpoint, advance, self.until, every)
+        losses = train(
+            network, phases, self.training, self.seed, checkpoint, advance, self.until, self.checkpoint_seconds
+        )
         rank, workers = worker_rank()
         if rank == 0:
-            if self.pool and network.card.head == "spans" and not network.card.closed_set:
-                drawn = self.pool.draw(_MATCHED_ROWS, range(len(GROUPS)), settings.seed)
+            if self.pool and self.pool.keeps_threshold and not network.card.closed_set:
+                drawn = self.pool.pool.draw(min(_MATCHED_ROWS, self.pool.max_rows), range(len(GROUPS)), self.seed)
                 assert drawn
                 match_rejections(network, *drawn)
             network.save(out)
@@ -54,23 +101,13 @@ class FineTune:
         return {"metrics": metrics}
 
     def _phases(self, network: Network) -> list[Phase]:
-        training, pool, phases = self.training, self.pool, []
-        if pool:
-            seen = training.max_pool_steps * training.batch_size if training.max_pool_steps else pool.max_rows
-            if drawn := pool.draw(seen, pool.method.groups, self.settings.seed):
-                tokenised, targets = network.tokenizer(drawn[0]), pool.targets(drawn[1])
+        training, phases = self.training, []
+        if self.pool:
+            pool, method = self.pool.pool, self.pool.method
+            if drawn := pool.draw(rows_learnt(training, self.pool.max_rows), method.groups, self.seed, self.pool.quota):
+                targets = Targets.of_teacher(drawn[1], method, pool.card.threshold, pool.card.max_candidates)
+                tokenised = network.tokenizer(drawn[0])
                 phases.append(Phase("pool", tokenised, targets, training.pool_epochs, training.max_pool_steps))
         if self.seeds:
-            phases.append(Phase("seeds", network.tokenizer(self.seeds[0]), self.seeds[1], training.seed_epochs))
+            phases.append(Phase("seeds", network.tokenizer(self.seeds.table), self.seeds.targets, self.seeds.epochs))
         return phases
-
-
-@dataclass(frozen=True)
-class _Placed:
-    job: FineTune
-    checkpoint: Location
-    out: Location
-    batch_size: int
-
-    def __call__(self, advance: Advance) -> Summary:
-        return self.job.run(self.checkpoint, self.out, advance)

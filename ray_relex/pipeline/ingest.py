@@ -1,100 +1,29 @@
-"""The user's files, and storing their validated rows as shards."""
+"""The user's files as shards of validated rows."""
 
+import base64
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
 from ray_relex.config.settings import Corpus
-from ray_relex.data.files import list_files, with_texts
+from ray_relex.data.formats import parquet
 from ray_relex.data.reading import Check, read_tables
 from ray_relex.data.rejects import Rejects
-from ray_relex.data.schema import without
-from ray_relex.data.shards import Shards, write_shards
-from ray_relex.distributed.engine import Advance, Summary
-from ray_relex.errors import InputError
+from ray_relex.data.schema import LABEL_COLUMNS, common_schema, without
+from ray_relex.data.shards import Shards, part, write_shards
+from ray_relex.distributed.placement import Work
+from ray_relex.distributed.work import Advance, Summary
+from ray_relex.pipeline.sources import Source
 from ray_relex.pipeline.stages import Stages
-from ray_relex.storage import Location, digest
+from ray_relex.storage import Location
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Source:
-    """A file or folder of records, followed by those in `more`."""
-
-    place: Location
-    more: tuple[Location, ...] = ()
-
-    @classmethod
-    def of(cls, place: str | Location) -> Source:
-        return cls(Location.of(place))
-
-    @classmethod
-    def joined(cls, *sources: Source | None) -> Source | None:
-        """A lone source stays itself, so that its files are not listed and hashed again."""
-        given = [source for source in sources if source]
-        if len(given) < 2:
-            return next(iter(given), None)
-        first, *more = (place for source in given for place in source.places)
-        return cls(first, tuple(more))
-
-    @property
-    def places(self) -> list[Location]:
-        return [self.place, *self.more]
-
-    @cached_property
-    def files(self) -> list[Location]:
-        return [file for place in self.places for file in list_files(place)]
-
-    @cached_property
-    def fingerprint(self) -> str:
-        return digest([file.sha256() for file in with_texts(self.files)])
-
-
-@dataclass(frozen=True)
-class Sources:
-    """`sampled` are labelled rows drawn at random from the corpus. They join the seeds.
-
-    The labelled rows of `distant` join them too, and all of its rows join the corpus.
-    """
-
-    labeled: Source | None = None
-    unlabeled: Source | None = None
-    dev: Source | None = None
-    test: Source | None = None
-    sampled: Source | None = None
-    distant: Source | None = None
-
-    def __post_init__(self) -> None:
-        if not (self.labeled or self.distant):
-            raise InputError("There is nothing labelled to learn from; pass --labeled, --distant or both")
-
-    @property
-    def given(self) -> dict[str, Source]:
-        return {name: source for name, source in vars(self).items() if source}
-
-    @property
-    def places(self) -> list[Location]:
-        return [place for source in self.given.values() for place in source.places]
-
-    def fingerprints(self, *left_out: str) -> dict[str, str]:
-        return {name: source.fingerprint for name, source in self.given.items() if name not in left_out}
-
-
-def counted(tables: Iterable[pa.Table], advance: Advance) -> Iterator[pa.Table]:
-    """Tells of the rows read so far, as their total is not yet known."""
-    rows = 0
-    for table in tables:
-        advance(rows := rows + len(table), 0)
-        yield table
-
-
-def store(
+def ingest(
     stages: Stages,
     title: str,
     source: Source,
@@ -113,14 +42,35 @@ def store(
         counts = {"rows": manifest["rows"], "rejected": rejects.count if rejects else 0}
         return manifest | counts | {"metrics": counts}
 
-    key = [
-        source.fingerprint,
-        checks_key,
-        list(drop),
-        corpus.block_rows,
-        rejects_file and corpus.max_bad_share,
-    ]
+    key = [source.fingerprint, checks_key, list(drop), corpus.block_rows, rejects_file and corpus.max_bad_share]
     stage = stages.run("rows", title, key, work)
     if stage.summary["rejected"]:
-        log.warning(f"{stage.summary['rejected']:,} bad rows of {source.place} are left out; see {rejects_file}")
+        log.warning(f"{stage.summary['rejected']:,} bad rows of {source} are left out; see {rejects_file}")
     return Shards(stage.folder, stage.key, stage.summary)
+
+
+def without_labels(stages: Stages, title: str, parts: Sequence[Shards]) -> Shards:
+    """The rows of these, one after the other, with no label columns. Nothing is parsed again."""
+    shards = [(rows, index) for rows in parts for index in range(len(rows.sizes))]
+    sizes = [rows.sizes[index] for rows, index in shards]
+
+    def copy(folder: Location, number: int) -> Summary:
+        rows, index = shards[number]
+        parquet.write_table(without(rows.read(index), LABEL_COLUMNS), part(folder, number))
+        return {}
+
+    def manifest(_: dict[int, Summary]) -> Summary:
+        schema = common_schema(without(rows.read(0), LABEL_COLUMNS).schema for rows in parts)
+        counts = {"rows": sum(sizes), "rejected": sum(rows.manifest["rejected"] for rows in parts)}
+        return counts | {"sizes": sizes, "schema": base64.b64encode(schema.serialize()).decode(), "metrics": counts}
+
+    stage = stages.over_shards("rows", title, [rows.key for rows in parts], copy, sizes, Work.TABLES, manifest)
+    return Shards(stage.folder, stage.key, stage.summary)
+
+
+def counted(tables: Iterable[pa.Table], advance: Advance) -> Iterator[pa.Table]:
+    """Tells of the rows read so far, as their total is not yet known."""
+    rows = 0
+    for table in tables:
+        advance(rows := rows + len(table), 0)
+        yield table

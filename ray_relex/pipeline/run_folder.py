@@ -4,25 +4,22 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 from ray_relex.config.settings import Tracking
-from ray_relex.distributed.engine import Engine
 from ray_relex.distributed.job import lasting
 from ray_relex.errors import InputError
 from ray_relex.lease import held
 from ray_relex.model import card
 from ray_relex.model.card import Card
+from ray_relex.pipeline.models import Model
 from ray_relex.storage import Location
-
-if TYPE_CHECKING:
-    from ray_relex.pipeline.steps import Model
-    from ray_relex.reporting.tracking import Tracker
 
 FORMAT_VERSION = 1
 STATE_FILE = "run.json"
-_OURS = ("model", "stages", "trials", "cells", "config.yaml", "metrics.json", "report.html", "rejects.jsonl")
+_OURS: tuple[str, ...] = ("model", "stages", "trials", "cells", "config.yaml", "metrics.json", "report.html")
+_OURS += ("rejects.jsonl", "rejects.distant.jsonl", "results.json", "results.md")
 
 
 @dataclass(frozen=True)
@@ -60,7 +57,7 @@ class RunFolder:
                 "choose another --out, or pass --overwrite"
             )
 
-    def deliver(self, model: Model, model_card: Card, job: str) -> None:
+    def keep_model(self, model: Model, model_card: Card, job: str) -> None:
         """An earlier model stays until now. The card goes first and comes last, so no mixture ever loads."""
         made = {"job": job, "stage": model.folder.parent.name}
         if made.items() <= self.state.items() and (self.model / card.FILE_NAME).exists():
@@ -77,17 +74,17 @@ class RunFolder:
             raise InputError(f"An MLflow store cannot be kept in {self.place}; pass --tracking-uri")
         return uri or f"sqlite:///{self.own_store}"
 
-    def connect(self, tracking: Tracking, engine: Engine, read: Sequence[Location] = ()) -> Tracker:
-        """The run's experiment. Refuses a folder, a store or places to `read` that some node cannot reach."""
-        from ray_relex.reporting.tracking import Tracker
-
-        uri = self.tracking_uri(tracking)
+    def needed_for(self, uri: str) -> tuple[list[Location], tuple[str, int] | None]:
+        """The folders, and the MLflow server's host and port, that every node must reach for a run that logs there."""
         address, written = urlsplit(uri), [self.place]
         if address.scheme == "sqlite" and uri != f"sqlite:///{self.own_store}":
             written.append(Location.of(uri.removeprefix("sqlite:///")).parent)
-        port = {"http": 80, "https": 443}.get(address.scheme)
-        engine.check_reach(written, read, (address.hostname or "", address.port or port) if port else None)
-        return Tracker.open(uri, tracking.experiment)
+        if not (port := {"http": 80, "https": 443}.get(address.scheme)):
+            return written, None
+        try:
+            return written, (address.hostname or "", address.port or port)
+        except ValueError:
+            raise InputError(f"The tracking URI {uri} has no valid port; write / in a password as %2F") from None
 
 
 def copy_model(model: Location, model_card: Card, target: Location, ranges: Location | None = None) -> None:
@@ -99,7 +96,7 @@ def copy_model(model: Location, model_card: Card, target: Location, ranges: Loca
 
 
 @contextmanager
-def open_run(out: str, inputs: list[Location]) -> Iterator[RunFolder]:
+def hold_folder(out: str, inputs: Sequence[Location]) -> Iterator[RunFolder]:
     """Hold the folder for this run alone."""
     run = RunFolder(lasting(out))
     if run.place.exists() and not run.place.is_folder():

@@ -1,12 +1,18 @@
 """Stages: steps whose results are stored under a key made from everything they depend on."""
 
+import os
+import socket
 import time
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ray_relex.distributed.engine import Advance, Engine, ShardWork, Summary
+from ray_relex.data.shards import part
+from ray_relex.distributed.engine import Engine
+from ray_relex.distributed.placement import Work
+from ray_relex.distributed.work import Advance, Summary
 from ray_relex.pipeline.progress import Progress
 from ray_relex.storage import Location, digest
 
@@ -14,8 +20,11 @@ if TYPE_CHECKING:
     from ray_relex.reporting.tracking import Tracker
 
 # Raise this when a stage's result would change for the same inputs, so that older results are not reused.
-REVISION = 2
-_DONE = "done.json"
+REVISION = 3
+_DONE, _SUMMARIES = "done.json", "summaries"
+
+type ShardWork = Callable[[Location, int], Summary]
+"""Picklable work that writes the result for one shard into a stage's folder. Doing a shard twice is harmless."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +39,7 @@ class Stages:
     """A folder of stages, with the engine that runs them. `used` collects the folders asked for."""
 
     folder: Location
-    engine: Engine
+    engine: Engine = field(default_factory=Engine)
     progress: Progress = field(default_factory=Progress)
     tracker: Tracker | None = None
     used: set[str] = field(default_factory=set)
@@ -60,6 +69,7 @@ class Stages:
                     folder.drop_drafts()
                     summary.setdefault("metrics", {})["seconds"] = time.monotonic() - started
                     (folder / _DONE).write_json(summary)
+                    (folder / _SUMMARIES).delete()
                 elif first_use:
                     self.progress.note(f"{title}: finished earlier")
             summary = (folder / _DONE).read_json()
@@ -67,22 +77,75 @@ class Stages:
                 tracker.log_metrics(summary["metrics"])
         return Stage(folder, folder.name, summary)
 
+    def compute(
+        self, kind: str, title: str, inputs: Any, work: Callable[[Location], Summary], wants_gpu: bool = False
+    ) -> Stage:
+        """A stage of one bounded, picklable piece of work with a model. On a cluster, a worker does it."""
+        return self.run(kind, title, inputs, lambda folder, _: self.engine.call(partial(work, folder), wants_gpu))
+
+    def over_shards(
+        self,
+        kind: str,
+        title: str,
+        inputs: Any,
+        work: ShardWork,
+        sizes: Sequence[int],
+        nature: Work,
+        summarise: Callable[[dict[int, Summary]], Summary],
+        **how: Any,
+    ) -> Stage:
+        """A stage that is one `map`, whose shards' summaries make its own."""
+
+        def mapped(folder: Location, advance: Advance) -> Summary:
+            return summarise(self.map(folder, work, sizes, nature, advance, **how))
+
+        return self.run(kind, title, inputs, mapped)
+
     def map(
-        self, work: ShardWork, sizes: Sequence[int], shards: Sequence[int], advance: Advance, small: bool
-    ) -> list[Summary]:
-        """The summaries of these shards, in order. Progress is in rows, and counts other shards as done."""
-        done = sum(sizes) - sum(sizes[shard] for shard in shards)
-        advance(done, sum(sizes))
-        summaries = {}
-        # The small shards go last, so that the actors end together.
-        largest_first = sorted(shards, key=lambda shard: -sizes[shard])
-        for shard, summary in self.engine.map(work, largest_first, sum(sizes) - done, small):
-            summaries[shard] = summary
-            done += sizes[shard]
-            advance(done, sum(sizes))
-        return [summaries[shard] for shard in shards]
+        self,
+        folder: Location,
+        work: ShardWork,
+        sizes: Sequence[int],
+        nature: Work,
+        advance: Advance,
+        reads: Sequence[Location] = (),
+        order: Sequence[int] | None = None,
+        enough: Callable[[Summary], bool] | None = None,
+    ) -> dict[int, Summary]:
+        """Do `work(folder, shard)` for each shard, here or on Ray, and return the summaries by rising number.
+
+        `sizes` are the shards' rows, or an estimate of them. Each summary is stored as its shard ends, so a broken
+        stage resumes. The work stays here if some node cannot reach the folder, or the files that it `reads`.
+        `order` names the shards to do. `enough` is shown their summaries in that order, and ends the work by
+        returning true; later shards are then left out of the result, even if they were finished.
+        """
+        order = range(len(sizes)) if order is None else order
+        stored = {file.name for file in (folder / _SUMMARIES).children()}
+        files = {shard: part(folder / _SUMMARIES, shard, "json") for shard in order}
+        found = {shard: file.read_json() for shard, file in files.items() if file.name in stored}
+        pending = [shard for shard in order if shard not in found]
+        if nature is not Work.TABLES and not enough:
+            pending.sort(key=lambda shard: -sizes[shard])  # The small ones go last, so that actors end together.
+        total, left = sum(sizes[shard] for shard in order), sum(sizes[shard] for shard in pending)
+        kept = {}
+        with closing(self.engine.map(partial(_finish, work, folder), pending, left, nature, [folder], reads)) as ended:
+            for shard in order:
+                while shard not in found:
+                    advance(total - left, 0 if enough else total)
+                    number, found[number] = next(ended)
+                    left -= sizes[number]
+                kept[shard] = found[shard]
+                if enough and enough(kept[shard]):
+                    break
+        return dict(sorted(kept.items()))
 
     def drop_unused(self) -> None:
         for folder in self.folder.children():
             if folder.path not in self.used:
                 folder.delete()
+
+
+def _finish(work: ShardWork, folder: Location, shard: int) -> Summary:
+    summary = work(folder, shard) | {"process": f"{socket.gethostname()}:{os.getpid()}"}
+    part(folder / _SUMMARIES, shard, "json").write_json(summary)
+    return summary

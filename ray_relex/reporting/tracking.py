@@ -26,7 +26,7 @@ from filelock import FileLock
 from mlflow.entities import Metric, Param
 from mlflow.exceptions import MlflowException
 
-from ray_relex.errors import InputError, StoppedError
+from ray_relex.errors import InputError, StoppedError, redacted
 from ray_relex.reporting.trees import flatten
 from ray_relex.storage import Location
 
@@ -39,7 +39,7 @@ def open_client(uri: str) -> mlflow.MlflowClient:
     try:
         client = mlflow.MlflowClient(uri)
         client.search_experiments(max_results=1)
-    except MlflowException as error:
+    except Exception as error:  # A database's driver raises errors of its own, which quote the URI.
         raise InputError(f"Cannot use the MLflow store ({_cause(error)}); correct the tracking URI") from None
     return client
 
@@ -53,9 +53,8 @@ def _create_store(file: Location) -> None:
             Location.of(f"{folder}/new.db").copy_to(file)
 
 
-def _cause(error: MlflowException) -> str:
-    """The message quotes the URI, which may hold a password."""
-    return re.sub(r"//[^/ ]*@", "//", re.sub(r" with exception .*", "", str(error.message), flags=re.DOTALL))
+def _cause(error: Exception) -> str:
+    return redacted(re.sub(r" with exception .*", "", str(error), flags=re.DOTALL))
 
 
 @contextmanager

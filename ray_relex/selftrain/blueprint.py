@@ -1,19 +1,23 @@
 """The model that a run's settings describe."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
-from ray_relex.config.settings import PAPER_MAX_CANDIDATES, PAPER_THRESHOLD, Settings
+import torch
+
+from ray_relex.config.loading import model_settings
+from ray_relex.config.settings import PAPER_MAX_CANDIDATES, PAPER_THRESHOLD, Settings, Tracking
 from ray_relex.data.labels import Labels
 from ray_relex.errors import InputError
 from ray_relex.learning.methods import METHODS, Method
 from ray_relex.model.card import Card
+from ray_relex.model.network import Network
 from ray_relex.model.pretrained import Pretrained
 from ray_relex.model.signatures import Signature
 from ray_relex.model.tokens import PairTokenizer
-from ray_relex.pipeline.ingest import Sources
+from ray_relex.pipeline.models import Model, store_new
+from ray_relex.pipeline.sources import Sources
 from ray_relex.pipeline.stages import Stages
-from ray_relex.selftrain.inputs import Inputs, read_inputs
-from ray_relex.storage import Location
+from ray_relex.storage import digest
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,8 @@ class Blueprint:
 
     @classmethod
     def of(cls, settings: Settings) -> Blueprint:
-        return cls(settings, Pretrained.find(settings.encoder))
+        """These settings travel to workers, so they lose the tracking URI, which may hold a password."""
+        return cls(replace(settings, tracking=Tracking()), Pretrained.find(settings.encoder))
 
     @property
     def method(self) -> Method:
@@ -40,6 +45,13 @@ class Blueprint:
     def key(self) -> list[object]:
         return [self.pretrained.fingerprint, self.method.head, self.max_tokens]
 
+    def run_key(self, sources: Sources) -> str:
+        """The test set is not part of it, having no say in the model."""
+        return digest([model_settings(self.settings), self.key, sources.fingerprints("test")])
+
+    def tokenizer(self) -> PairTokenizer:
+        return PairTokenizer(self.pretrained.tokenizer, self.method.head, self.max_tokens)
+
     def card(self, labels: Labels, signatures: tuple[Signature, ...] = ()) -> Card:
         """With the default T and N, so that a teacher does not depend on the run's own."""
         head = self.method.head
@@ -55,15 +67,14 @@ class Blueprint:
             signatures=signatures,
         )
 
-    def read(self, sources: Sources, stages: Stages, rejects_file: Location) -> Inputs:
-        if self.method.head == "markers" and sources.distant:
-            raise InputError(f"{self.settings.method} cannot learn from distant rows; use the method auto or frozen")
-        if self.method.head == "markers" and self.method.has_student and not sources.unlabeled:
-            raise InputError(f"{self.settings.method} learns from a corpus; pass --unlabeled, or use supervised")
-        tokenizer = PairTokenizer(self.pretrained.tokenizer, self.method.head, self.max_tokens)
-        inputs = read_inputs(sources, self.settings, stages, tokenizer.check, self.key, rejects_file)
-        check_max_candidates(self.settings, inputs.labels)
-        return inputs
+    def untrained(self, stages: Stages, card: Card) -> Model:
+        """The pretrained encoder with a new head."""
+
+        def make() -> Network:
+            torch.manual_seed(self.settings.seed)
+            return Network.pretrained(card, self.pretrained.tokenizer)
+
+        return store_new(stages, [self.key, asdict(card), self.settings.seed, self.settings.precision], make)
 
 
 def check_max_candidates(settings: Settings, labels: Labels) -> None:

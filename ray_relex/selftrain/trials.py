@@ -1,6 +1,7 @@
 """One trial of a search. Its record is stored after each check, so a resumed search only replays it."""
 
 import time
+import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,13 +11,14 @@ import numpy as np
 from ray_relex.config.loading import changed
 from ray_relex.config.settings import Settings
 from ray_relex.config.spaces import Point
-from ray_relex.distributed.ray_engine import RayEngine
-from ray_relex.errors import last_line
+from ray_relex.distributed.engine import Engine
+from ray_relex.errors import last_line, redacted
 from ray_relex.learning.metrics import score
 from ray_relex.pipeline.stages import Stages
 from ray_relex.selftrain.blueprint import Blueprint
-from ray_relex.selftrain.flow import Flow
 from ray_relex.selftrain.inputs import Inputs
+from ray_relex.selftrain.job import Job
+from ray_relex.selftrain.loop import train_models
 from ray_relex.storage import Location, digest
 
 Record = dict[str, Any]
@@ -70,31 +72,28 @@ class Trials:
         record |= {"status": "running", "error": None}
         self.write(record)
         try:
-            flow = self._flow(point)
+            job = self._job(point)
             for check in range(len(record["scores"]), self.checks):
-                record["scores"].append(
-                    self._on_folds(flow, check, record) if self.folds else self._on_dev(flow, check)
-                )
+                record["scores"].append(self._on_folds(job, check, record) if self.folds else self._on_dev(job, check))
                 self.write(record)
                 yield record["scores"][-1]
         except Exception as error:
-            self.write(record | {"error": last_line(error)})
+            self.write(record | {"error": last_line(error), "traceback": redacted(traceback.format_exc())})
             raise
 
-    def _flow(self, point: Point) -> Flow:
-        engine = RayEngine(self.settings.cluster, self.at_once)
-        engine.prepare()
+    def _job(self, point: Point) -> Job:
+        engine = Engine(self.settings.cluster, fits_at_once=self.at_once)
         shared = Stages(self.shared, engine)
-        return Flow(Blueprint.of(changed(self.settings, point)), self.inputs, shared, shared.at(self.stages_of(point)))
+        return Job(Blueprint.of(changed(self.settings, point)), self.inputs, shared, shared.at(self.stages_of(point)))
 
-    def _on_dev(self, flow: Flow, check: int) -> float:
-        return float(flow.score(flow.last_model(self.shares[check]), "dev")["micro_f1"])
+    def _on_dev(self, job: Job, check: int) -> float:
+        return float(job.score(train_models(job, self.shares[check])[-1], "dev")["micro_f1"])
 
-    def _on_folds(self, flow: Flow, check: int, record: Record) -> float:
+    def _on_folds(self, job: Job, check: int, record: Record) -> float:
         """Micro-F1 over all the seeds held out so far."""
-        fold = replace(flow, held_out=self.folds[check])
-        gold, probabilities = fold.on_held_out(fold.last_model())
-        flow.own.folder.delete()
+        fold = replace(job, held_out=self.folds[check])
+        gold, probabilities = fold.on_held_out(train_models(fold)[-1])
+        job.own.folder.delete()
         record.setdefault("held_out", []).extend(np.column_stack([gold, probabilities.argmax(axis=1)]).tolist())
         gold, predicted = np.array(record["held_out"]).T
         return float(score(gold, predicted, self.inputs.labels)["micro_f1"])

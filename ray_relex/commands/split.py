@@ -1,7 +1,7 @@
-"""`relex convert` and `relex split`."""
+"""`relex split`."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -11,36 +11,22 @@ from ray_relex.data.labels import OneSpelling, is_no_relation
 from ray_relex.data.reading import read_table
 from ray_relex.data.schema import LABEL_COLUMNS, without
 from ray_relex.data.splits import draw_dev, draw_per_class, top_relations, unordered_pair
-from ray_relex.data.writing import check_output, rejects_beside, write_tables
-from ray_relex.distributed.engine import Engine
-from ray_relex.distributed.job import lasting
-from ray_relex.errors import InputError
-from ray_relex.pipeline.ingest import Source, store
-from ray_relex.pipeline.stages import Stages
+from ray_relex.data.writing import check_output, check_replaceable, write_tables
 from ray_relex.storage import Location
 
-
-def convert(source: str, out: str, settings: Settings) -> int:
-    """Returns the number of rows written. They pass through shards, since any row may add a column."""
-    rows, target = Source.of(source), lasting(out)
-    check_output(target, rows.place)
-    with tempfile.TemporaryDirectory() as scratch:
-        stages = Stages(Location.of(scratch), Engine())
-        shards = store(stages, "Read the input", rows, [], None, settings.corpus, rejects_beside(target))
-        write_tables(shards.tables(), target)
-    return len(shards)
+_PARTS = ("labeled", "unlabeled", "dev", "test")
 
 
 def split(
     train: Location,
     k: int,
-    seed: int,
-    no_relation: tuple[str, ...],
+    settings: Settings,
     top: int | None = None,
     dev_rows: int = 0,
     others: Mapping[str, Location] | None = None,
 ) -> dict[str, pa.Table]:
     """`labeled`, `unlabeled` and `dev` from the training file, and `others` cut to the same relations."""
+    seed, no_relation = settings.seed, settings.no_relation
     spelling = OneSpelling(no_relation)
     tables = {name: read_table(source, [spelling]) for name, source in {"train": train, **(others or {})}.items()}
     if top:
@@ -65,12 +51,24 @@ def split(
 def write_split(
     tables: dict[str, pa.Table], out: Location, overwrite: bool, sources: Sequence[Location] = ()
 ) -> dict[str, Location]:
-    files = {name: out / f"{name}.jsonl" for name in tables}
+    """All parts are written before any appears, and a part of an earlier split that this one lacks goes."""
+    files = {name: out / f"{name}.jsonl" for name in _PARTS if name in tables or out / f"{name}.jsonl" not in sources}
     for file in files.values():
-        for source in sources:
-            check_output(file, source)
-        if file.exists() and not overwrite:
-            raise InputError(f"{file} exists; choose another --out, or pass --overwrite")
-    for name, table in tables.items():
-        write_tables([table], files[name])
-    return files
+        check_output(file, sources)
+        check_replaceable(file, overwrite)
+    draft = (out if out.exists() else out.parent) / f".{out.name}.relex"
+    try:
+        draft.delete()
+        for name, table in tables.items():
+            write_tables([table], draft / files[name].name)
+        if not out.exists() and out.is_local:
+            draft.move_to(out)
+        else:
+            for file in files.values():
+                file.delete()
+            for file in draft.children():
+                file.move_to(out / file.name)
+    finally:
+        with suppress(OSError):
+            draft.delete()
+    return {name: files[name] for name in tables}

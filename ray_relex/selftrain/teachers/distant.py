@@ -1,21 +1,27 @@
-"""The labelled rows of a distantly labelled corpus, bounded, as seeds."""
+"""The closed-form teacher for a distantly labelled corpus: a bounded number of its labelled rows join the seeds."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ray_relex.config.settings import Settings
-from ray_relex.data.labels import labels_in
+from ray_relex.data.labels import OneSpelling, labels_in
 from ray_relex.data.schema import IDENTIFIED_PAIR, LABEL_COLUMNS, PAIR, TYPES, without
 from ray_relex.data.shards import Shards, write_shards
 from ray_relex.data.splits import pair_draw, place_in_run
-from ray_relex.distributed.engine import Advance, Summary
+from ray_relex.data.writing import beside
+from ray_relex.distributed.work import Advance, Summary
 from ray_relex.errors import InputError
-from ray_relex.pipeline.stages import Stages
+from ray_relex.learning.frozen import LEAST_POOL
+from ray_relex.pipeline.ingest import without_labels
+from ray_relex.selftrain.inputs import Inputs, labelled_records
+from ray_relex.selftrain.job import Job, Trained
+from ray_relex.selftrain.reader import Reader
+from ray_relex.selftrain.teachers.closed_form import ClosedFormTeacher
 from ray_relex.storage import Location
 
 MAX_BAG_ROWS = 20
@@ -23,8 +29,42 @@ _PLACE = itemgetter(*PAIR)
 _COLUMNS = (*IDENTIFIED_PAIR, *TYPES, *LABEL_COLUMNS)
 
 
-def join_seeds(stages: Stages, seeds: Shards | None, distant: Shards, place: Location, settings: Settings) -> Shards:
+class DistantTeacher(ClosedFormTeacher):
+    def read(self, reader: Reader) -> Inputs:
+        settings, sources, own = reader.blueprint.settings, reader.sources, reader.seeds()
+        assert sources.distant
+        spelling = OneSpelling(settings.no_relation, None)
+        for record in labelled_records(own) if own else ():
+            spelling(record)
+        key, rejects = [settings.no_relation, own and own.key], beside(reader.rejects, "distant")
+        distant = reader.read("Read the distant rows", sources.distant, [spelling], key, rejects)
+        seeds = _join_seeds(reader, own, distant)
+        # The pairs that the table does not know, if there are enough, stand for no relation.
+        has_unknown = sources.unlabeled or (seeds.manifest["distant"]["unknown"] and len(distant) >= LEAST_POOL)
+
+        def corpus() -> Shards:
+            return without_labels(reader.stages, "Make the corpus", [distant, *filter(None, [reader.corpus()])])
+
+        implied = [*settings.no_relation, "no_relation"] if has_unknown else []
+        return reader.complete(seeds, reader.labels(seeds, implied), corpus)
+
+    def fit(self, job: Job) -> Trained:
+        """Also finds how many distant rows there are, and where the examples of no relation come from."""
+        trained, known, negative, negatives = super().fit(job), job.inputs.known, job.inputs.labels.negative, []
+        if negative is not None:
+            is_distant = known.bags[known.candidates[:, negative]] >= 0
+            negatives += ["the seeds"] * (not is_distant.all()) + ["the fact table"] * bool(is_distant.any())
+            negatives += ["positive-unlabelled learning over the corpus"]
+        found = job.inputs.seeds.manifest["distant"] | {
+            "entity_pairs": int(known.bags.max()) + 1,
+            "negatives": negatives,
+        }
+        return replace(trained, findings=trained.findings | {"distant": found})
+
+
+def _join_seeds(reader: Reader, seeds: Shards | None, distant: Shards) -> Shards:
     """The seeds, then the distant rows that are not among them. Those past the bound stay in the corpus."""
+    settings, place = reader.blueprint.settings, reader.sources.distant
 
     def work(folder: Location, advance: Advance) -> Summary:
         own = list(seeds.tables(_COLUMNS)) if seeds else []
@@ -44,7 +84,7 @@ def join_seeds(stages: Stages, seeds: Shards | None, distant: Shards, place: Loc
         return write_shards(tables(), folder, settings.corpus.block_rows) | summary
 
     key = [seeds and seeds.key, distant.key, settings.distant.max_rows]
-    stage = stages.run("rows", "Choose the distant rows", key, work)
+    stage = reader.stages.run("rows", "Choose the distant rows", key, work)
     return Shards(stage.folder, stage.key, stage.summary)
 
 

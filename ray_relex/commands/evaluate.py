@@ -1,0 +1,30 @@
+"""`relex evaluate`."""
+
+from typing import Any
+
+from ray_relex.config.settings import Settings
+from ray_relex.data.reading import Check
+from ray_relex.data.schema import IDENTIFIED_PAIR, LABEL_COLUMNS, TYPES, Record
+from ray_relex.errors import RowError
+from ray_relex.learning.metrics import score_probabilities
+from ray_relex.learning.pair_metrics import score_pairs
+from ray_relex.model.card import Card
+from ray_relex.pipeline.in_memory import predicted
+from ray_relex.pipeline.progress import Progress
+from ray_relex.pipeline.sources import Source
+from ray_relex.storage import Location
+
+
+def evaluate(model: str, source: Source, settings: Settings, per_pair: bool, progress: Progress) -> dict[str, Any]:
+    """Every row counts, so a bad one is an error however large the file."""
+    labels = Card.read(Location.of(model)).labels
+    checks: list[Check] = [labels.check_given] if per_pair else [_by_sentence, labels.check]
+    with predicted(Location.of(model), source, checks, settings, progress) as (rows, probabilities):
+        if per_pair:
+            return score_pairs(rows.records([*IDENTIFIED_PAIR, *TYPES, *LABEL_COLUMNS]), probabilities, labels)
+        return score_probabilities(labels.numbers(rows.column("relation")), probabilities, labels)
+
+
+def _by_sentence(record: Record) -> None:
+    if record.get("label_source") == "distant":
+        raise RowError("a distant label is true of its entity pair, not of each sentence; pass --per-pair")

@@ -1,0 +1,88 @@
+"""The default teacher: ridge regression on a frozen encoder's features. Its student starts as its copy."""
+
+from dataclasses import asdict, replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from ray_relex.config.settings import PAPER_THRESHOLD, Settings, StudentTraining
+from ray_relex.data.schema import PAIR, TYPED_PAIR
+from ray_relex.data.shards import Shards
+from ray_relex.distributed.work import Summary
+from ray_relex.learning.bags import UNDECIDED
+from ray_relex.learning.methods import threshold_from_pool
+from ray_relex.learning.no_relation import entities_between
+from ray_relex.learning.teacher import TeacherInputs, fit_teacher
+from ray_relex.model.network import Network
+from ray_relex.pipeline.labelling import Encoded, Known, features_of
+from ray_relex.pipeline.models import MODEL, Model
+from ray_relex.selftrain.inputs import Inputs
+from ray_relex.selftrain.job import Job, Trained
+from ray_relex.selftrain.reader import Reader
+from ray_relex.storage import Location
+
+_SAMPLE_PROBABILITIES = "sample.npy"
+_SEED_LABELS = "seeds.npy"
+
+
+class ClosedFormTeacher:
+    students_keep_threshold = True
+
+    def read(self, reader: Reader) -> Inputs:
+        return reader.from_seeds()
+
+    def fit(self, job: Job) -> Trained:
+        settings, inputs, learnt, untrained = job.settings, job.inputs, job.learnt_seeds, job.untrained()
+        sample, rows = job.sample() if inputs.corpus else (None, np.zeros(0, dtype=int))
+        seeds, pool = _features(job, inputs.seeds, "seeds"), sample and _features(job, sample, "sample")
+        share = inputs.sampled_share if settings.no_relation_share is None else settings.no_relation_share
+
+        def work(folder: Location) -> Summary:
+            tables, arrays, between = list(inputs.seeds.take(learnt, TYPED_PAIR)), [seeds.read(learnt)], [np.zeros(0)]
+            if pool and (corpus := inputs.corpus):
+                tables += pool.rows.tables(TYPED_PAIR)
+                arrays.append(pool.read())
+                between += [entities_between(corpus.read(shard, PAIR), at) for shard, at in corpus.locate(rows)]
+            given = pa.concat_tables(tables), np.concatenate(arrays), inputs.known[learnt], np.concatenate(between)
+            network = Network.load(untrained.folder)
+            fitted = fit_teacher(network, TeacherInputs(*given, share), settings)
+            network.save(folder / MODEL)
+            (folder / _SAMPLE_PROBABILITIES).write_array(fitted.probabilities)
+            (folder / _SEED_LABELS).write_array(fitted.labels)
+            sizes = {"seeds": int((fitted.labels != UNDECIDED).sum()), "pool": len(fitted.probabilities)}
+            return {"metrics": {name: {"rows": size} for name, size in sizes.items()}, "found": fitted.found}
+
+        key = [untrained.key, seeds.stage.key, pool and pool.stage.key, job.held_out, asdict(settings.teacher), share]
+        stage = job.shared.compute("teacher", job.title("Fit the teacher"), [key, settings.distant.training], work)
+        return Trained(
+            "teacher",
+            Model.of(stage),
+            job.shared,
+            seed_labels=(stage.folder / _SEED_LABELS).read_array(),
+            known=Known(rows, (stage.folder / _SAMPLE_PROBABILITIES).read_array()),
+            features=partial(_features_if_small, job),
+            findings={"teacher": stage.summary["found"]},
+        )
+
+    def threshold(self, settings: Settings, probabilities: np.ndarray) -> float:
+        if not len(probabilities):
+            return settings.threshold or PAPER_THRESHOLD
+        return threshold_from_pool(probabilities, settings.threshold)
+
+    def student_training(self, settings: Settings) -> StudentTraining:
+        return settings.student
+
+    def student_start(self, job: Job, teacher: Trained) -> Model:
+        return teacher.model
+
+
+def _features(job: Job, rows: Shards, name: str) -> Encoded:
+    """They depend on the pretrained encoder alone, so a run with more seeds or other labels reuses them."""
+    title = job.title(f"Encode the {name}" + " set" * (name in job.inputs.held_out))
+    return features_of(job.shared, title, replace(job.untrained(), key=job.blueprint.key), rows, job.hardware)
+
+
+def _features_if_small(job: Job, rows: Shards, name: str) -> Encoded | None:
+    """Those of a large set would take too much room."""
+    return _features(job, rows, name) if len(rows) <= job.settings.corpus.sample else None
