@@ -1,12 +1,9 @@
-"""From votes to probabilities: Dawid and Skene (1979) on crowd-kit, with a prior for workers who voted little."""
+"""From votes to probabilities: Dawid and Skene (1979), with a prior for workers who voted little."""
 
-import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from crowdkit.aggregation import DawidSkene
 from scipy.special import softmax
 
 _OPINION = -1
@@ -24,47 +21,6 @@ class Vote(NamedTuple):
     label: int
 
 
-class _Smoothed(DawidSkene):
-    """crowd-kit fits each worker's errors to that worker's votes alone, so that a few votes make it certain.
-
-    Here they start as the whole crowd's, made more random for a worker who is less often right.
-    """
-
-    def __init__(self, classes: int) -> None:
-        super().__init__(n_iter=_TURNS, tol=-np.inf)
-        self._classes, self._started = classes, False
-
-    @staticmethod
-    def _e_step(data: pd.DataFrame, priors: pd.Series, errors: pd.DataFrame) -> pd.DataFrame:
-        """A hard sentence misleads all its readers, so n votes count as n / (1 + (n - 1) * correlation)."""
-        voted = data["worker"] != _OPINION
-        weights = 1 / (1 + (voted.groupby(data["task"]).transform("sum") - 1) * _CORRELATION * voted)
-        evidence = data.join(np.log(errors), on=["worker", "label"])[errors.columns].mul(weights, axis=0)
-        scores = evidence.groupby(data["task"]).sum() + np.log(priors.reindex(errors.columns).fillna(0) + 1e-10)
-        return pd.DataFrame(softmax(scores, axis=1), scores.index, scores.columns)
-
-    def _m_step(self, data: pd.DataFrame, probas: pd.DataFrame, *_: Any) -> pd.DataFrame:  # type: ignore[override]
-        size, voted = self._classes, data[data["worker"] != _OPINION]
-        if not self._started:  # The model has no say in the first guess, or it would vouch for itself.
-            probas, self._started = pd.crosstab(voted["task"], voted["label"], normalize="index"), True
-        workers, worker = np.unique(data["worker"], return_inverse=True)
-        counts = np.zeros((len(workers), size, size))  # [worker, answer, truth]
-        truths = probas.reindex(index=data["task"], columns=range(size), fill_value=0).to_numpy()
-        np.add.at(counts, (worker, data["label"].to_numpy()), truths)
-        usual = np.where(np.eye(size), _PRIOR_ACCURACY, (1 - _PRIOR_ACCURACY) / (size - 1))
-        crowd = counts[workers != _OPINION].sum(axis=0) + _PRIOR_VOTES * usual
-        lead = max(crowd.trace() / crowd.sum() - 1 / size, 1e-6)
-        own_lead = (counts.trace(axis1=1, axis2=2) - counts.sum(axis=(1, 2)) / size + _PRIOR_VOTES * lead) / (
-            counts.sum(axis=(1, 2)) + _PRIOR_VOTES
-        )
-        care = (own_lead / lead).clip(0, 1)[:, None, None]
-        counts += _PRIOR_VOTES * (care * crowd / crowd.sum(axis=0) + (1 - care) / size)
-        errors = (counts / counts.sum(axis=1, keepdims=True)).reshape(-1, size)
-        return pd.DataFrame(errors, pd.MultiIndex.from_product([workers, range(size)], names=["worker", "label"]))[
-            sorted(set(data["label"]))
-        ]
-
-
 def aggregate(
     votes: Sequence[Vote], classes: int, opinions: Mapping[int, int], known: Mapping[int, int]
 ) -> dict[int, np.ndarray]:
@@ -74,11 +30,50 @@ def aggregate(
     """
     if not votes:
         return {}
-    items = {vote.item for vote in votes}
-    given = [*votes, *((item, _OPINION, label) for item, label in opinions.items() if item in items)]
-    data = pd.DataFrame(given, columns=["task", "worker", "label"])
-    seen = set(data["label"])
-    anchors = pd.Series({item: label for item, label in known.items() if item in items and label in seen}, dtype=int)
-    with warnings.catch_warnings(action="ignore"):  # crowd-kit passes pandas an argument that it has deprecated.
-        found = _Smoothed(classes).fit_predict_proba(data, anchors if len(anchors) else None)
-    return dict(zip(found.index.tolist(), found.reindex(columns=range(classes), fill_value=0).to_numpy(), strict=True))
+    items = sorted({vote.item for vote in votes})
+    given = np.array([*votes, *((item, _OPINION, opinions[item]) for item in items if item in opinions)])
+    item, label, human = np.searchsorted(items, given[:, 0]), given[:, 2], given[:, 1] != _OPINION
+    workers, worker = np.unique(given[:, 1], return_inverse=True)
+    one_hot, seen = np.eye(classes), np.isin(range(classes), label)
+    anchors = {at: known[one] for at, one in enumerate(items) if one in known and seen[known[one]]}
+
+    def anchored(truths: np.ndarray) -> np.ndarray:
+        truths[list(anchors)] = one_hot[list(anchors.values())]
+        return truths
+
+    def shares(chosen: np.ndarray | slice) -> np.ndarray:
+        counts = _sums(one_hot[label[chosen]], item[chosen], len(items))
+        return counts / counts.sum(axis=1, keepdims=True)
+
+    # A hard sentence misleads all its readers, so n votes count as n / (1 + (n - 1) * correlation).
+    weights = 1 / (1 + (np.bincount(item, human)[item] - 1) * _CORRELATION * human)
+    # The model has no say in the first guess at the truth, or it would vouch for itself.
+    truths, prior = shares(human), anchored(shares(slice(None))).mean(axis=0)
+    for _ in range(_TURNS):
+        counts = _sums(truths[item], worker * classes + label, len(workers) * classes)
+        confusion = _confusion_matrices(counts.reshape(-1, classes, classes), workers != _OPINION)
+        scores = _sums(np.log(confusion)[worker, label] * weights[:, None], item, len(items)) + np.log(prior + 1e-10)
+        truths = anchored(softmax(np.where(seen, scores, -np.inf), axis=1))
+        prior = truths.mean(axis=0)
+    return dict(zip(items, truths, strict=True))
+
+
+def _confusion_matrices(counts: np.ndarray, human: np.ndarray) -> np.ndarray:
+    """Each answer's probability from its count, both [worker, answer, truth].
+
+    Fitted to a worker's own votes alone, a few would make it certain. So each starts as the whole crowd's, made more
+    random for a worker who is less often right.
+    """
+    size = counts.shape[1]
+    usual = np.where(np.eye(size), _PRIOR_ACCURACY, (1 - _PRIOR_ACCURACY) / (size - 1))
+    crowd = counts[human].sum(axis=0) + _PRIOR_VOTES * usual
+    lead = max(crowd.trace() / crowd.sum() - 1 / size, 1e-6)
+    votes = counts.sum(axis=(1, 2))
+    own_lead = (counts.trace(axis1=1, axis2=2) - votes / size + _PRIOR_VOTES * lead) / (votes + _PRIOR_VOTES)
+    care = (own_lead / lead).clip(0, 1)[:, None, None]
+    counts = counts + _PRIOR_VOTES * (care * crowd / crowd.sum(axis=0) + (1 - care) / size)
+    return counts / counts.sum(axis=1, keepdims=True)
+
+
+def _sums(rows: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    return np.column_stack([np.bincount(groups, column, count) for column in rows.T])
