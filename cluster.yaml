@@ -1,5 +1,6 @@
 # A CPU head and up to eight GPU workers on AWS. docs/cluster.md says what to fill in for each CHANGE_ME.
 cluster_name: ray-relex
+auth_mode: token  # `ray up` gives every node this machine's token.
 max_workers: 8
 upscaling_speed: 8.0
 idle_timeout_minutes: 10
@@ -19,8 +20,8 @@ available_node_types:
     resources: {CPU: 0}  # The head runs the driver, and no actors or training workers.
     node_config:
       <<: &node
-        ImageId: CHANGE_ME  # Ubuntu with NVIDIA's driver, python3.14 and its venv module.
-        SubnetIds: [CHANGE_ME]
+        ImageId: CHANGE_ME  # Ubuntu with NVIDIA driver 580 or later, python3.14 and its venv module.
+        SubnetIds: [CHANGE_ME]  # With a route to PyPI, the model hub, S3 and the EC2 API.
         SecurityGroupIds: [CHANGE_ME]  # Without one, Ray makes a group that is open to the world on SSH.
         IamInstanceProfile: {Name: CHANGE_ME}
         BlockDeviceMappings:
