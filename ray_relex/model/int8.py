@@ -60,7 +60,10 @@ def watching(layers: nn.ModuleList) -> Iterator[Ranges]:
 
 
 class QuantizedLinear:
-    """Linear layers that share their input, as one product."""
+    """Linear layers that share their input, as one product.
+
+    This is the only use of `torch.ops.onednn`, which is private: torch's public int8 layers are slower, and deprecated.
+    """
 
     def __init__(self, linears: list[nn.Linear], ranges: torch.Tensor) -> None:
         weight, bias = (torch.cat([getattr(one, part).detach() for one in linears]) for part in ("weight", "bias"))
