@@ -13,8 +13,8 @@ from transformers import AutoConfig, AutoModelForTokenClassification, AutoTokeni
 from ray_relex.config.settings import Precision
 from ray_relex.errors import InputError
 from ray_relex.extraction.mentions import Mention
-from ray_relex.model.hardware import BATCH_TOKENS, pick_device, uses_bf16
-from ray_relex.model.pretrained import Pretrained, quietly
+from ray_relex.model.hardware import attention_kernels, batch_tokens, pick_device, uses_bf16
+from ray_relex.model.pretrained import Pretrained, load_model, quietly
 
 _INITIALS = re.compile(r"(?<![\w.])(?:[^\W\d]\.){2,}")
 _TAG = re.compile(r"(?:([BIELSU])[-_])?(.*)")
@@ -50,10 +50,12 @@ class Tagger:
         tags: dict[int, list[int]] = {}
         waiting = sorted(range(len(ids)), key=lambda window: len(ids[window]))
         while waiting:
-            count = max(1, BATCH_TOKENS[model.device.type] // len(ids[waiting[-1]]))
+            count = max(1, batch_tokens(model.device) // len(ids[waiting[-1]]))
             chosen, waiting = waiting[-count:], waiting[:-count]
             batch = tokenizer.pad({"input_ids": [ids[window] for window in chosen]}, return_tensors="pt")
-            tags |= dict(zip(chosen, model(**batch.to(model.device)).logits.argmax(2).tolist(), strict=True))
+            with attention_kernels(model.device):
+                logits = model(**batch.to(model.device)).logits
+            tags |= dict(zip(chosen, logits.argmax(2).tolist(), strict=True))
         words: list[dict[int, tuple[int, int, str]]] = [{} for _ in sentences]
         for window, sentence in enumerate(windows["overflow_to_sample_mapping"]):
             tokens = windows.encodings[window]
@@ -71,8 +73,7 @@ class Tagger:
         dtype = torch.bfloat16 if uses_bf16(device, self.precision) else torch.float32
         with quietly():
             tokenizer = AutoTokenizer.from_pretrained(self.source, padding_side="right", split_special_tokens=True)
-            model = AutoModelForTokenClassification.from_pretrained(self.source, dtype=dtype)
-        return tokenizer, model.to(device).eval()
+        return tokenizer, load_model(AutoModelForTokenClassification, self.source, dtype=dtype).to(device).eval()
 
 
 def _with_initials(text: str, words: Iterable[tuple[int, int, str]]) -> Iterator[tuple[int, int, str]]:

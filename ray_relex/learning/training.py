@@ -17,6 +17,7 @@ from ray_relex.learning.checkpoints import restore_checkpoint, save_checkpoint
 from ray_relex.learning.losses import draw_negatives, joint_loss
 from ray_relex.learning.schedule import Phase, Step, plan
 from ray_relex.model.batches import pack
+from ray_relex.model.hardware import seeded, to_device
 from ray_relex.model.network import Network
 from ray_relex.storage import Location
 
@@ -49,7 +50,9 @@ def train(
     # Masked tokens are the noise, and spare dropout's cost: on a CPU, a quarter of a step.
     module: torch.nn.Module = network.train(not training.masked_share)
     if workers > 1:
-        module = DistributedDataParallel(network, find_unused_parameters=not network.encoder.packs)
+        module = DistributedDataParallel(
+            network, forward_sync_buffers=False, find_unused_parameters=not network.encoder.packs
+        )
     total = math.ceil(until * sum(phase.steps(training.batch_size) for phase in phases))
     saved = time.monotonic()
     for step in islice(plan(phases, training.batch_size, seed), len(losses), total):
@@ -86,7 +89,6 @@ def _own_loss(
     rank, workers = worker_rank()
     targets = step.phase.targets
     wrong = draw_negatives(targets.weights[step.rows], random)
-    torch.manual_seed(int(random.integers(2**62)) + rank)
     own = np.array_split(np.arange(len(step.rows)), workers)[rank]
     scale = 1 / len(step.rows)
     if not len(own):
@@ -94,9 +96,10 @@ def _own_loss(
         own, scale = np.array([0]), 0
     rows = step.rows[own]
     batch, device = pack(step.phase.tokenised, rows, network.device), network.device
-    if masked_share:
-        chosen = torch.rand(len(batch.ids), device=device) < masked_share
-        batch = replace(batch, ids=network.tokenizer.masked(batch.ids, chosen))
-    logits = module(batch)
+    with seeded(int(random.integers(2**62)) + rank, device):
+        if masked_share:
+            chosen = torch.rand(len(batch.ids), device=device) < masked_share
+            batch = replace(batch, ids=network.tokenizer.masked(batch.ids, chosen))
+        logits = module(batch)
     given = (targets.weights[rows], targets.negative[rows], wrong[own])
-    return joint_loss(logits, *(torch.from_numpy(array).to(device) for array in given)).sum() * scale
+    return joint_loss(logits, *(to_device(array, device) for array in given)).sum() * scale

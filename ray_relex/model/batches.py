@@ -1,12 +1,15 @@
 """Packed batches: sequences laid end to end, with no padding."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 
+from ray_relex.model.hardware import to_device
 from ray_relex.model.tokens import Tokenised
 
 
@@ -18,6 +21,7 @@ class Batch:
     `grid` [sequences, longest] says which token belongs in each cell of a padded layout, and `slots`
     [tokens] is the inverse. `filled` marks the cells that are not padding, and is None if all are filled.
     Sequences are in rising length, and `runs` has the count and the length of each group of equally long ones.
+    `span_tokens` lists the tokens of each pair's head, its tail and the text between, starting at `span_offsets`.
     """
 
     ids: torch.Tensor
@@ -29,6 +33,8 @@ class Batch:
     slots: torch.Tensor
     filled: torch.Tensor | None
     runs: list[tuple[int, int]]
+    span_tokens: torch.Tensor
+    span_offsets: torch.Tensor
 
     def spanned(self) -> torch.Tensor:
         """The tokens that lie in or between some pair's entities. No head reads any other."""
@@ -46,24 +52,34 @@ def pack(tokenised: Tokenised, rows: np.ndarray, device: torch.device) -> Batch:
     starts = np.cumsum(lengths) - lengths
     columns = np.arange(lengths.max())
     filled = columns < lengths[:, None]
-
-    def tensor(array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(array).to(device)
-
+    spans = tokenised.spans[rows] + starts[local, None]
+    span_tokens, span_offsets = _tokens_of(spans)
+    tensor = partial(to_device, device=device)
     return Batch(
         ids=tensor(np.concatenate(sequences, dtype=np.int64)),
         positions=tensor(np.broadcast_to(columns, filled.shape)[filled]),
-        spans=tensor(tokenised.spans[rows] + starts[local, None]),
+        spans=tensor(spans),
         sequence=tensor(local),
         signatures=tensor(tokenised.signatures[rows]),
         grid=tensor(starts[:, None] + columns * filled),
         slots=tensor(np.flatnonzero(filled)),
         filled=None if filled.all() else tensor(filled),
         runs=[(count, length) for length, count in Counter(lengths.tolist()).items()],
+        span_tokens=tensor(span_tokens),
+        span_offsets=tensor(span_offsets),
     )
 
 
-def by_length(tokenised: Tokenised, max_tokens: int) -> Iterator[np.ndarray]:
+def _tokens_of(spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Their number depends on the data, so listing them on a GPU would make the host wait for it."""
+    starts = np.column_stack([spans[:, ::2], spans[:, 1::2].min(1)]).ravel()
+    ends = np.column_stack([spans[:, 1::2], spans[:, ::2].max(1)]).ravel()
+    sizes = (ends - starts).clip(min=0)
+    offsets = sizes.cumsum() - sizes
+    return (starts - offsets).repeat(sizes) + np.arange(sizes.sum()), offsets
+
+
+def by_length(tokenised: Tokenised, max_tokens: int) -> list[np.ndarray]:
     """The rows of each inference batch: sequences of similar length, each with all its pairs."""
     lengths = np.array([len(sequence) for sequence in tokenised.sequences])
     order = np.argsort(-lengths, kind="stable")
@@ -73,6 +89,14 @@ def by_length(tokenised: Tokenised, max_tokens: int) -> Iterator[np.ndarray]:
         end = start + max(1, max_tokens // int(lengths[order[start]]))
         batch_of[order[start:end]] = start
         start = end
-    batches = batch_of[tokenised.sequence]
-    rows = np.argsort(batches, kind="stable")
-    yield from np.split(rows, np.flatnonzero(np.diff(batches[rows])) + 1)
+    return _groups(batch_of[tokenised.sequence])
+
+
+def by_text(table: pa.Table, max_texts: int) -> list[np.ndarray]:
+    """The rows of each part of a table, with all the pairs of a text in one part."""
+    return _groups(pc.index_in(table["text"], table["text"].unique()).to_numpy() // max_texts)
+
+
+def _groups(keys: np.ndarray) -> list[np.ndarray]:
+    rows = np.argsort(keys, kind="stable")
+    return np.split(rows, np.flatnonzero(np.diff(keys[rows])) + 1)

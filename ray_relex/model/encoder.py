@@ -1,14 +1,13 @@
 """A pretrained encoder, cut off above the last layer that is read."""
 
 from pathlib import Path
-from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoModel
 
 from ray_relex.model import attention, int8
 from ray_relex.model.batches import Batch
-from ray_relex.model.pretrained import first_position, quietly
+from ray_relex.model.pretrained import first_position, load_model, quietly
 
 PACKED_TYPES = ("bert", "roberta", "xlm-roberta", "modernbert")
 
@@ -17,12 +16,12 @@ class Encoder(torch.nn.Module):
     def __init__(self, source: str | Path, layers: tuple[int, ...]) -> None:
         super().__init__()
         with quietly():
-            config = AutoConfig.from_pretrained(source)
-            if layers[-1] < config.num_hidden_layers:
-                config.num_hidden_layers = layers[-1]
-                if getattr(config, "layer_types", None):
-                    config.layer_types = config.layer_types[: layers[-1]]
-            self.model: Any = AutoModel.from_pretrained(source, config=config, dtype=torch.float32)
+            config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+        if layers[-1] < config.num_hidden_layers:
+            config.num_hidden_layers = layers[-1]
+            if getattr(config, "layer_types", None):
+                config.layer_types = config.layer_types[: layers[-1]]
+        self.model = load_model(AutoModel, source, config=config, dtype=torch.float32)
         if getattr(self.model, "pooler", None) is not None:
             self.model.pooler = None
         self.layers = layers

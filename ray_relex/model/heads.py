@@ -23,8 +23,8 @@ class MarkerHead(nn.Module):
                 nn.init.normal_(layer.weight, std=0.02)
                 nn.init.zeros_(layer.bias)
 
-    def pool(self, states: list[torch.Tensor], spans: torch.Tensor) -> torch.Tensor:
-        return states[-1][spans[:, ::2]].flatten(1).float()
+    def pool(self, states: list[torch.Tensor], batch: Batch) -> torch.Tensor:
+        return states[-1][batch.spans[:, ::2]].flatten(1).float()
 
     def forward(self, pooled: torch.Tensor, batch: Batch) -> torch.Tensor:
         return self.linear(self.dropout(self.hidden(pooled)))
@@ -43,17 +43,11 @@ class SpanHead(nn.Module):
         self.linear = nn.Linear(layers * 4 * width, classes)
         self.lexical = lexical
 
-    def pool(self, states: list[torch.Tensor], spans: torch.Tensor) -> torch.Tensor:
+    def pool(self, states: list[torch.Tensor], batch: Batch) -> torch.Tensor:
         """[pairs, layers * 3 * width + 1]: the mean vectors, then 1 if the head comes first and 0 if not."""
-        head_start, head_end, tail_start, tail_end = spans.unbind(1)
-        starts = torch.stack([head_start, tail_start, torch.minimum(head_end, tail_end)], 1).flatten()
-        ends = torch.stack([head_end, tail_end, torch.maximum(head_start, tail_start)], 1).flatten()
-        sizes = (ends - starts).clamp(min=0)
-        offsets = sizes.cumsum(0) - sizes
-        tokens = (starts - offsets).repeat_interleave(sizes)
-        tokens += torch.arange(len(tokens), device=tokens.device)
-        means = [embedding_bag(tokens, state.float(), offsets).view(len(spans), -1) for state in states]
-        return torch.cat([*means, (head_start <= tail_start)[:, None]], 1)
+        spans = batch.spans
+        means = [embedding_bag(batch.span_tokens, s.float(), batch.span_offsets).view(len(spans), -1) for s in states]
+        return torch.cat([*means, (spans[:, 0] <= spans[:, 2])[:, None]], 1)
 
     def standardise_on(self, pooled: torch.Tensor) -> None:
         deviation, mean = torch.std_mean(pooled[:, :-1], dim=0, correction=0)
@@ -63,7 +57,8 @@ class SpanHead(nn.Module):
 
     def features(self, pooled: torch.Tensor) -> torch.Tensor:
         """[pairs, layers * 4 * width], of length 1. "Between" takes one of two slots, by direction."""
-        vectors = normalize((pooled[:, :-1].unflatten(1, self.mean.shape) - self.mean) / self.deviation, dim=-1)
+        mean, deviation = self.mean.to(pooled.device), self.deviation.to(pooled.device)  # Closed-form fits use the CPU.
+        vectors = normalize((pooled[:, :-1].unflatten(1, mean.shape) - mean) / deviation, dim=-1)
         forward = pooled[:, -1, None, None, None]
         between = _BETWEEN_WEIGHT * vectors[:, :, 2:]
         return normalize(torch.cat([vectors[:, :, :2], between * forward, between * (1 - forward)], 2).flatten(1))

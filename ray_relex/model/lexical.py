@@ -26,7 +26,7 @@ def nearby_words(batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
 def objections(scores: torch.Tensor, negative: int | None) -> torch.Tensor:
     """How far each relation is behind the best. Words tell relations apart, and leave "no relation" alone."""
     relation = torch.arange(scores.shape[1], device=scores.device) != (-1 if negative is None else negative)
-    return (scores - scores[:, relation].amax(1, keepdim=True)) * relation
+    return (scores - scores.masked_fill(~relation, -torch.inf).amax(1, keepdim=True)) * relation
 
 
 class LexicalScorer(nn.Module):

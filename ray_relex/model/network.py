@@ -1,6 +1,7 @@
 """An encoder with its head and tokenizer: the thing that is trained, stored and run."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +14,16 @@ from tokenizers import Tokenizer
 from ray_relex.config.settings import Precision
 from ray_relex.errors import InputError, StoppedError
 from ray_relex.model import int8, tokens
-from ray_relex.model.batches import Batch, by_length, pack
+from ray_relex.model.batches import Batch, by_length, by_text, pack
 from ray_relex.model.card import Card
 from ray_relex.model.encoder import Encoder
-from ray_relex.model.hardware import BATCH_TOKENS, map_batches, uses_bf16, uses_int8
+from ray_relex.model.hardware import attention_kernels, batch_tokens, to_device, uses_bf16, uses_int8
 from ray_relex.model.heads import MarkerHead, SpanHead
 from ray_relex.model.lexical import LexicalScorer
+from ray_relex.model.threads import map_batches
 from ray_relex.storage import Location
 
+_GPU_PART_TEXTS = 2048
 _HEAD_FILE = "head.safetensors"
 _STORED_AS = "cues."  # Model format 1 keeps the lexical scorer's tensors under this prefix.
 
@@ -96,9 +99,9 @@ class Network(torch.nn.Module):
         return self
 
     def pool(self, batch: Batch) -> torch.Tensor:
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16), attention_kernels(self.device):
             states = self.encoder(batch)
-        return self.head.pool(states, batch.spans)
+        return self.head.pool(states, batch)
 
     def forward(self, batch: Batch) -> torch.Tensor:
         """Logits, [pairs, classes]. The head always runs in fp32."""
@@ -107,18 +110,23 @@ class Network(torch.nn.Module):
     def run(self, table: pa.Table, pooled: bool = False, inputs: np.ndarray | None = None) -> np.ndarray:
         """Probabilities [rows, classes] in the table's order, or the head's input if `pooled`.
 
-        Given the head's `inputs` from an earlier run, the encoder is spared.
+        Given the head's `inputs` from an earlier run, the encoder is spared. Nothing waits for a GPU until the end,
+        so it works through one part of the table while the host tokenises and packs the next.
         """
-        tokenised = self.tokenizer(table)
 
         @torch.inference_mode()
-        def one(rows: np.ndarray) -> torch.Tensor:
+        def one(tokenised: tokens.Tokenised, part: np.ndarray, rows: np.ndarray) -> torch.Tensor:
             batch = pack(tokenised, rows, self.device)
-            vectors = self.pool(batch) if inputs is None else torch.from_numpy(inputs[rows]).to(self.device)
+            vectors = self.pool(batch) if inputs is None else to_device(inputs[part[rows]], self.device)
             return vectors if pooled else (self.head(vectors, batch) / self.card.temperature).softmax(1)
 
-        batches = list(by_length(tokenised, BATCH_TOKENS[self.device.type]))
-        return torch.cat(map_batches(one, batches, self.device)).cpu().numpy()[np.concatenate(batches).argsort()]
+        outputs, order = [], []
+        for part in [np.arange(len(table))] if self.device.type == "cpu" else by_text(table, _GPU_PART_TEXTS):
+            tokenised = self.tokenizer(table if len(part) == len(table) else table.take(part))
+            batches = by_length(tokenised, batch_tokens(self.device))
+            outputs += map_batches(partial(one, tokenised, part), batches, self.device)
+            order.append(part[np.concatenate(batches)])
+        return torch.cat(outputs).cpu().numpy()[np.concatenate(order).argsort()]
 
 
 def _renamed(tensors: dict[str, torch.Tensor], old: str, new: str) -> dict[str, torch.Tensor]:

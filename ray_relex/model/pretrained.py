@@ -32,6 +32,12 @@ def quietly() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
+def load_model(auto_class: Any, source: str | Path, **options: Any) -> Any:
+    """By default, transformers fetches kernels from the Hub and runs them. A model must never fetch code."""
+    with quietly():
+        return auto_class.from_pretrained(source, use_kernels=False, trust_remote_code=False, **options)
+
+
 def first_position(config: Any) -> int:
     return int(config.pad_token_id) + 1 if config.model_type in ("roberta", "xlm-roberta") else 0
 
@@ -50,8 +56,8 @@ class Pretrained:
         source = str(folder.resolve()) if folder.is_dir() else name
         try:
             with quietly():
-                config = transformers.AutoConfig.from_pretrained(source)
-                tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+                config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+                tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
         except (OSError, ValueError) as error:
             raise InputError(
                 f"Cannot load the encoder {name!r}; give a Hugging Face model's name or folder. "

@@ -57,8 +57,9 @@ def export(model: Path, out: Path) -> None:
     versions = [helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)]
     exported = helper.make_model(graph, opset_imports=versions, ir_version=9)
     options = {"DefaultTensorType": TensorProto.FLOAT}
+    disabled = logging.root.manager.disable
     logging.disable(logging.WARNING)  # It advises running the optimiser first.
     try:
         quantize_dynamic(exported, out, ["MatMul", "Attention"], per_channel=True, extra_options=options)
     finally:
-        logging.disable(logging.NOTSET)
+        logging.disable(disabled)

@@ -13,9 +13,10 @@ from ray_relex.config.settings import MethodName, Precision, Settings
 from ray_relex.data.labels import Labels
 from ray_relex.data.schema import Record, to_table
 from ray_relex.model.extractor import Extractor
-from ray_relex.model.hardware import BATCH_TOKENS, map_batches, pick_device, uses_bf16, uses_int8
+from ray_relex.model.hardware import batch_tokens, pick_device, uses_bf16, uses_int8
 from ray_relex.model.int8 import FILE_NAME, QuantizedLinear
 from ray_relex.model.network import Network
+from ray_relex.model.threads import map_batches
 from ray_relex.selftrain.blueprint import Blueprint
 from ray_relex.storage import Location
 
@@ -62,7 +63,7 @@ def ceiling(model: Path, device: str, rows: Sequence[Record]) -> dict[str, Any]:
 
 @torch.inference_mode()
 def _operations_a_second(numbers: str, device: torch.device) -> float:
-    linear, states = torch.nn.Linear(4 * _WIDTH, _WIDTH), torch.rand(BATCH_TOKENS[device.type], 4 * _WIDTH)
+    linear, states = torch.nn.Linear(4 * _WIDTH, _WIDTH), torch.rand(batch_tokens(device), 4 * _WIDTH)
     if numbers == "int8":
         ranges = torch.tensor([[0.0], [0.5], [1.0]]).expand(3, 4 * _WIDTH)
         work = partial(QuantizedLinear([linear], ranges).of_rounded, (255 * states).byte())

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,9 +10,10 @@ from transformers import AutoModel
 
 from ray_relex.data.schema import Record
 from ray_relex.model.card import Card
-from ray_relex.model.hardware import map_batches, uses_bf16
+from ray_relex.model.hardware import attention_kernels, uses_bf16
 from ray_relex.model.heads import MarkerHead
-from ray_relex.model.pretrained import quietly
+from ray_relex.model.pretrained import load_model
+from ray_relex.model.threads import map_batches
 from ray_relex.speed.marking import Marker, Padded, in_order
 from ray_relex.storage import Location
 
@@ -24,8 +24,7 @@ class MarkerModel(torch.nn.Module):
     def __init__(self, model: Path) -> None:
         super().__init__()
         card = Card.read(Location.of(model))
-        with quietly():
-            self.encoder: Any = AutoModel.from_pretrained(model)
+        self.encoder = load_model(AutoModel, model)
         self.encoder.pooler = None
         self.head = MarkerHead(self.encoder.config.hidden_size, len(card.labels), card.hidden_layer)
         self.head.load_state_dict(load_file(model / "head.safetensors"))
@@ -33,7 +32,8 @@ class MarkerModel(torch.nn.Module):
     def forward(self, batch: Padded) -> torch.Tensor:
         device = self.head.linear.weight.device
         ids, mask, opening = (torch.from_numpy(array).to(device) for array in (batch.ids, batch.mask, batch.opening))
-        states = self.encoder(input_ids=ids, attention_mask=mask.long()).last_hidden_state
+        with attention_kernels(device):
+            states = self.encoder(input_ids=ids, attention_mask=mask.long()).last_hidden_state
         markers = states[torch.arange(len(ids), device=device)[:, None], opening].flatten(1)
         logits: torch.Tensor = self.head.linear(self.head.hidden(markers))
         return logits
