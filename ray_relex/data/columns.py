@@ -27,12 +27,14 @@ class Columns:
     """A kind of table. Its header is the row that names `key`, and `advice` says how to write one.
 
     `known` has each column's other names, which count only where the column itself is missing.
+    With `closed`, any other column is of no use, and a warning says so.
     """
 
     key: str
     known: Mapping[str, Sequence[str]]
     advice: str
     longest_cell: int = 131_072
+    closed: bool = False
 
     def names(self, written: Sequence[str]) -> list[str]:
         folded = [folded_name(name) for name in written]

@@ -1,17 +1,18 @@
 """The three ways in which a record can say where its entities are: offsets, tags and words."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
-from unicodedata import category, normalize
+from unicodedata import normalize
 
+from ray_relex.data.offsets import Span, is_neat, is_whole, likely_cause
 from ray_relex.data.schema import OFFSETS, Record, folded_words
 from ray_relex.errors import RowError
 
 _TAG = re.compile(r"</?e[12]>", re.IGNORECASE)
 _TAG_ORDER = ("<e1>", "</e1>", "<e2>", "</e2>")
 _WHOLE_NUMBER = re.compile(r"\s*([+-]?\d{1,18})(?:[.,]0{1,2})?\s*")
-# Thai, Lao, Burmese, Khmer and CJK put no space between a name and the next word.
-_UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\ud7af\uf900-\ufaff]")
+_ENTITIES = ("head", "tail")
 
 HOW_TO_MARK = (
     "give head_start, head_end, tail_start and tail_end, or put <e1>..</e1> and <e2>..</e2> in the text, "
@@ -19,47 +20,90 @@ HOW_TO_MARK = (
 )
 
 
-def locate(record: Record) -> None:
-    """Set the record's four offsets, removing any tags from its text."""
-    if all(is_blank(record.get(name)) for name in OFFSETS) and _TAG.search(record["text"]):
-        _read_tags(record)
-    for entity in ("head", "tail"):
-        record[f"{entity}_start"], record[f"{entity}_end"] = _span(record, entity)
-    if (record["head_start"], record["head_end"]) == (record["tail_start"], record["tail_end"]):
+def locate(record: Record) -> list[Span]:
+    """Set the record's four offsets, removing any tags from its text. Returns the spans that no words confirm."""
+    tagged = _read_tags(record)
+    spans = {entity: _span(record, entity) for entity in _ENTITIES}
+    if spans["head"] == spans["tail"]:
         raise RowError("the head and the tail are the same words; mark two different entities")
+    record.update(zip(OFFSETS, (*spans["head"], *spans["tail"]), strict=True))
+    bare = {entity: span for entity, span in spans.items() if not (tagged or _words(record, entity))}
+    return _unnamed(record, bare)
+
+
+def is_marked(row: Mapping[str, Any]) -> bool:
+    """Whether a row says in one of these ways where its entities are."""
+    return bool(row.keys() & {"head", "head_start"} or _TAG.search(str(row.get("text"))))
+
+
+def misplaced_error(text: str, span: Span, words: str, subject: str = "an entity") -> RowError:
+    return RowError(
+        f"{subject} is {words!r} but its offsets cover {text[slice(*span)].strip()!r}"
+        f"{likely_cause(text, [span], words)}; correct one of the two"
+    )
 
 
 def is_blank(value: Any) -> bool:
     return value is None or value != value or (isinstance(value, str) and not value.strip())
 
 
-def is_whole(text: str, start: int, end: int) -> bool:
-    """Whether neither end of the span lies inside a word, in the scripts that show where words end."""
-
-    def in_word(at: int) -> bool:
-        return 0 <= at < len(text) and category(text[at])[0] in "LMN" and not _UNSPACED.match(text, at)
-
-    return not any(in_word(edge - 1) and in_word(edge) for edge in (start, end))
-
-
-def _read_tags(record: Record) -> None:
-    offsets, removed = {}, 0
+def _read_tags(record: Record) -> bool:
+    """Offsets beside the tags must agree with them, counted with the tags or without."""
     tags = list(_TAG.finditer(record["text"]))
+    if not tags:
+        return False
+    given = {name: number for name in OFFSETS if (number := whole_number(record, name)) is not None}
+    plain, written, removed = {}, {}, 0
     for tag in tags:
-        offsets[tag.group().lower()] = tag.start() - removed
-        removed += len(tag.group())
-    if len(tags) != 4 or len(offsets) != 4:
+        name = tag.group().lower()
+        plain[name], written[name] = tag.start() - removed, tag.start() if "/" in name else tag.end()
+        removed += len(name)
+    if len(tags) != 4 or len(plain) != 4:
+        if given:
+            return False
         found = " ".join(tag.group() for tag in tags[:8])
         raise RowError(f"the text has the tags {found}; it needs each of {' '.join(_TAG_ORDER)} once")
-    record["text"] = _TAG.sub("", record["text"])
-    record.update(zip(OFFSETS, (offsets[tag] for tag in _TAG_ORDER), strict=True))
+    readings = [dict(zip(OFFSETS, map(at.get, _TAG_ORDER), strict=True)) for at in (plain, written)]
+    if not any(given.items() <= reading.items() for reading in readings):
+        raise RowError("the text's tags and the offsets disagree; remove the tags, or empty the offsets")
+    record.update(readings[0], text=_TAG.sub("", record["text"]))
+    return True
+
+
+def _words(record: Record, column: str) -> str:
+    given = record.get(column)
+    return str(given).strip() if isinstance(given, str | int) else ""
+
+
+def _unnamed(record: Record, spans: Mapping[str, Span]) -> list[Span]:
+    """The spans that `head_name` and its like do not confirm. A name may be an alias, so need not be in the text.
+
+    It shows an edit where the span is not whole words, or where the name itself has slid off the span.
+    """
+    text, unnamed, slides = record["text"], [], set[int]()
+    for entity, (start, end) in spans.items():
+        column = f"{entity}_text" if _words(record, f"{entity}_text") else f"{entity}_name"
+        name = _words(record, column)
+        if name and folded_words(name) == folded_words(text[start:end]):
+            continue
+        unnamed.append((start, end))
+        if name:
+            places = re.finditer(re.escape(name), text) if len(name) == end - start else ()
+            slid = {place.start() - start for place in places}
+            if not is_neat(text, start, end) or slid & slides or any(abs(by) < len(name) for by in slid):
+                raise RowError(
+                    f"{column} is {name!r} but is not at its offsets, which cover {text[start:end]!r}"
+                    f"{likely_cause(text, [(start, end)], name) or ' (the text may have been edited)'}; "
+                    "correct the offsets, or empty them and put <e1>..</e1> and <e2>..</e2> in the text"
+                )
+            slides = slid
+    return unnamed
 
 
 def _span(record: Record, entity: str) -> tuple[int, int]:
     text = record["text"]
     start, end = whole_number(record, f"{entity}_start"), whole_number(record, f"{entity}_end")
-    given = record.get(entity)
-    words = str(given).strip() if isinstance(given, str | int) else ""
+    words = _words(record, entity)
     if words and start is None and end is None:
         start, end = _find(text, words, entity)
     if words and start is not None and end is None:
@@ -68,14 +112,15 @@ def _span(record: Record, entity: str) -> tuple[int, int]:
         raise RowError(f"{entity}_{'start' if start is None else 'end'} is missing; {HOW_TO_MARK}")
     if not 0 <= start < end <= len(text):
         raise RowError(
-            f"the {entity}'s offsets {start} to {end} are out of range for a text of {len(text)} characters; "
-            "count characters from 0, with the end exclusive"
+            f"the {entity}'s offsets {start} to {end} are out of range for a text of {len(text)} characters"
+            f"{likely_cause(text, [(start, end)], words)}; count characters from 0, with the end exclusive"
         )
     found = text[start:end].strip()
     if not any(character.isprintable() for character in found):
-        raise RowError(f"the {entity}'s offsets {start} to {end} cover only blank space; correct them")
+        cause = likely_cause(text, [(start, end)], words)
+        raise RowError(f"the {entity}'s offsets {start} to {end} cover only blank space{cause}; correct them")
     if words and folded_words(found) != folded_words(words):
-        raise RowError(f"the {entity} is {words!r} but its offsets cover {found!r}; correct one of the two")
+        raise misplaced_error(text, (start, end), words, f"the {entity}")
     return start, end
 
 

@@ -1,5 +1,6 @@
 """Finding the input files and recognising their formats."""
 
+import codecs
 import io
 import logging
 import re
@@ -10,15 +11,26 @@ from itertools import chain
 import pyarrow as pa
 
 from ray_relex.data.columns import RECORDS, Columns
-from ray_relex.data.formats import brat, delimited, gids, json_rows, parquet, semeval
+from ray_relex.data.findings import Findings
+from ray_relex.data.formats import brat, delimited, gids, json_rows, parquet, semeval, workbook
 from ray_relex.data.formats.raw import Raw, Remark, placed
+from ray_relex.data.records import HOW_TO_DECODE
 from ray_relex.errors import InputError
 from ray_relex.storage import Location
 
 log = logging.getLogger(__name__)
 
 MAX_ROW_CHARACTERS = 10_000_000
-_ENDING = re.compile(r"\.(parquet|pq|jsonl|ndjson|json|csv|tsv|txt|ann)(\.(gz|bz2|zst|lz4))?$", re.IGNORECASE)
+_WORKBOOKS = ("xlsx", "xlsm", "xls", "ods")
+_ENDING = re.compile(
+    rf"\.(parquet|pq|jsonl|ndjson|json|csv|tsv|txt|ann|{'|'.join(_WORKBOOKS)})(\.(gz|bz2|zst|lz4))?$", re.IGNORECASE
+)
+_SIGNATURES = {b"PAR1": "parquet", b"PK\3\4": "xlsx"}
+# Hidden files, Excel's locks, and the bookkeeping of Spark, Delta Lake, Hadoop, macOS and Python.
+_NOT_DATA = re.compile(
+    r"\.|~\$|(_SUCCESS|_temporary|_logs|_delta_log|_(common_|spark_)?metadata|_(started|committed)_\w+|__MACOSX"
+    r"|__pycache__)$"
+)
 
 
 def ending(file: Location) -> str | None:
@@ -27,18 +39,28 @@ def ending(file: Location) -> str | None:
     return match[1].lower() if match else None
 
 
+def format_of(file: Location) -> str | None:
+    """As `ending`, in one spelling. A file without one, as a link's target often is, may start with a signature."""
+    if found := ending(file):
+        return "xlsx" if found in _WORKBOOKS else {"pq": "parquet", "ndjson": "jsonl"}.get(found, found)
+    with file.filesystem.open_input_stream(file.path) as stream:
+        return _SIGNATURES.get(stream.read(4))
+
+
 def list_files(source: Location, wanted: Callable[[Location], object] = ending) -> list[Location]:
     """The file itself, or the data files under a folder in the order of their names."""
     if not source.exists():
         raise InputError(f"{source} does not exist; check the path")
     if not source.is_folder():
         return [source]
-    files = list(_walk(source))
-    found = [file for file in files if wanted(file)]
+    found: list[Location] = []
+    skipped: list[Location] = []
+    for file in _walk(source):
+        (found if wanted(file) and not _NOT_DATA.match(file.name) else skipped).append(file)
     if not found:
-        raise InputError(f"{source} holds no .jsonl, .json, .csv, .tsv, .txt or .parquet file; add the data")
-    if skipped := [file.name for file in files if not wanted(file) and not file.name.endswith(".conf")]:
-        log.warning(f"Not read, having no data file's ending: {len(skipped)} in {source}, as {skipped[0]}")
+        raise InputError(f"{source} holds no .jsonl, .json, .csv, .tsv, .txt, .xlsx or .parquet file; add the data")
+    if names := [file.name for file in skipped if not file.name.endswith(".conf")]:
+        log.warning(f"Not read, being hidden or having no data file's ending: {len(names)} in {source}, as {names[0]}")
     marked = {_text_of(file).path for file in found if ending(file) == "ann"}
     return [file for file in found if file.path not in marked]
 
@@ -53,16 +75,19 @@ def with_texts(files: Iterable[Location]) -> Iterator[Location]:
             yield _text_of(file)
 
 
-def read_rows(file: Location, types: dict[str, pa.DataType]) -> Iterator[Raw | Remark]:
+def read_rows(file: Location, types: dict[str, pa.DataType], encoding: str = "utf-8") -> Iterator[Raw | Remark]:
     """Rows that stand for records, in any format."""
-    with _named(file):
-        if ending(file) in ("parquet", "pq"):
+    with named(file):
+        kind = format_of(file)
+        if kind == "parquet":
             yield from parquet.read(file, types)
-        elif ending(file) == "ann":
-            lines, text = read_text(file).split("\n"), read_text(_text_of(file))
+        elif kind == "xlsx":
+            yield from workbook.read(file, RECORDS)
+        elif kind == "ann":
+            lines, text = read_text(file, encoding=encoding).split("\n"), read_text(_text_of(file), encoding=encoding)
             yield from placed("the annotations", file.name, brat.to_rows(lines, text, file.name[:-4]))
         else:
-            with _peeked(file, MAX_ROW_CHARACTERS) as (first, rest):
+            with _peeked(file, MAX_ROW_CHARACTERS, encoding) as (first, rest):
                 if semeval.SENTENCE.fullmatch(first):
                     yield from semeval.read(rest)
                 elif gids.ROW.fullmatch(first):
@@ -73,21 +98,45 @@ def read_rows(file: Location, types: dict[str, pa.DataType]) -> Iterator[Raw | R
                     yield from delimited.read(rest, RECORDS)
 
 
-def read_plain_rows(file: Location, columns: Columns) -> Iterator[Raw]:
-    """Rows as they are written, in Parquet, JSON, CSV or TSV."""
-    with _named(file):
-        if ending(file) in ("parquet", "pq"):
-            yield from parquet.read(file, {})
-        else:
-            # Escapes make a line longer than its cell.
-            with _peeked(file, max(MAX_ROW_CHARACTERS, 2 * columns.longest_cell)) as (first, rest):
-                if first:
-                    yield from _json_rows(file, first, rest) or delimited.read(rest, columns)
+def read_plain_rows(file: Location, columns: Columns, encoding: str = "utf-8") -> Iterator[Raw]:
+    """Rows as they are written, in Parquet, a workbook, JSON, CSV or TSV."""
+    findings = Findings()
+    with named(file):
+        for row in _plain_rows(file, columns, encoding):
+            if isinstance(row, Remark):
+                findings.add(row.what, f"{file}, {row.place}")
+            else:
+                yield row
+    findings.warn()
 
 
-def read_text(file: Location, most: int = -1) -> str:
-    with _open(file) as text:
+def read_text(file: Location, most: int = -1, encoding: str = "utf-8") -> str:
+    with named(file), _open(file, encoding) as text:
         return text.read(most)
+
+
+@contextmanager
+def named(file: Location) -> Iterator[None]:
+    """Puts the file's name before an error in reading it."""
+    try:
+        yield
+    except UnicodeError as error:
+        raise InputError(f"{file}: not text in the encoding that is set ({error}); {HOW_TO_DECODE}") from None
+    except (InputError, OSError) as error:
+        raise InputError(f"{file}: {str(error).removeprefix(f'{file}: ')}") from None
+
+
+def _plain_rows(file: Location, columns: Columns, encoding: str) -> Iterator[Raw | Remark]:
+    kind = format_of(file)
+    if kind == "parquet":
+        yield from parquet.read(file, {})
+    elif kind == "xlsx":
+        yield from workbook.read(file, columns)
+    else:
+        # Escapes make a line longer than its cell.
+        with _peeked(file, max(MAX_ROW_CHARACTERS, 2 * columns.longest_cell), encoding) as (first, rest):
+            if first:
+                yield from _json_rows(file, first, rest) or delimited.read(rest, columns)
 
 
 def _text_of(annotations: Location) -> Location:
@@ -96,27 +145,24 @@ def _text_of(annotations: Location) -> Location:
 
 def _walk(folder: Location) -> Iterator[Location]:
     for child in folder.children():
-        if not child.name.startswith((".", "_")):
-            yield from _walk(child) if child.is_folder() else [child]
+        yield from _walk(child) if child.is_folder() and not _NOT_DATA.match(child.name) else [child]
 
 
-def _open(file: Location) -> io.TextIOWrapper:
-    stream = file.filesystem.open_input_stream(file.path)
-    return io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape", newline="")
-
-
-@contextmanager
-def _named(file: Location) -> Iterator[None]:
+def _open(file: Location, encoding: str) -> io.TextIOWrapper:
+    """JSON is UTF-8 by its standard, and so is a file that starts with UTF-8's byte-order mark."""
+    stream = io.BufferedReader(file.filesystem.open_input_stream(file.path))
     try:
-        yield
-    except (InputError, OSError) as error:
-        raise InputError(f"{file}: {error}") from None
+        is_utf8 = codecs.lookup(encoding).name == "utf-8" or ending(file) in ("json", "jsonl", "ndjson")
+        codec = "utf-8-sig" if is_utf8 or stream.peek().startswith(codecs.BOM_UTF8) else encoding
+        return io.TextIOWrapper(stream, encoding=codec, errors="surrogateescape", newline="")
+    except LookupError:
+        raise InputError(f"the setting encoding is {encoding!r}; use a name such as utf-8, cp1252 or utf-16") from None
 
 
 @contextmanager
-def _peeked(file: Location, longest: int) -> Iterator[tuple[str, Iterator[str]]]:
+def _peeked(file: Location, longest: int, encoding: str) -> Iterator[tuple[str, Iterator[str]]]:
     """The first line that is not blank, if there is one, and all the lines."""
-    with _open(file) as text:
+    with _open(file, encoding) as text:
         lines, top = _lines(text, longest, ending(file) == "json"), []
         for line in lines:
             top.append(line)
@@ -124,7 +170,7 @@ def _peeked(file: Location, longest: int) -> Iterator[tuple[str, Iterator[str]]]
                 break
         first = top[-1].strip() if top else ""
         if "\0" in first:
-            raise InputError(f"line {len(top)} is not UTF-8 text; save the file as CSV or JSON, in UTF-8")
+            raise InputError(f"line {len(top)} is not UTF-8 text; {HOW_TO_DECODE}")
         yield first, chain(top, lines)
 
 

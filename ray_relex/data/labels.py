@@ -14,6 +14,7 @@ from ray_relex.errors import InputError, RowError
 MAX_LABELS = 1000
 MAX_LABEL_CHARACTERS = 200
 DIRECTION = re.compile(r"\((e1,e2|e2,e1)\)$")
+_MARKS = str.maketrans("", "", "/.#")
 
 
 def _folded(label: str) -> str:
@@ -21,7 +22,8 @@ def _folded(label: str) -> str:
 
 
 def is_no_relation(label: str, spellings: Iterable[str]) -> bool:
-    return _folded(label) in map(_folded, spellings)
+    """`N/A`, `#N/A` and `n.a.` all spell `NA`."""
+    return _folded(label).translate(_MARKS) in (_folded(spelling).translate(_MARKS) for spelling in spellings)
 
 
 def labels_in(record: Record) -> list[str]:
@@ -58,8 +60,9 @@ class Labels:
 
     @cached_property
     def negative(self) -> int | None:
-        """The number of the no-relation class. A closed set has none."""
-        return next((i for i, name in enumerate(self.names) if is_no_relation(name, self.no_relation)), None)
+        """The number of the no-relation class. A closed set has none, and a stored model may have `N/A` beside it."""
+        found = [number for number, name in enumerate(self.names) if is_no_relation(name, self.no_relation)]
+        return min(found, key=lambda at: _folded(self.names[at]) not in map(_folded, self.no_relation), default=None)
 
     @property
     def relations(self) -> list[str]:

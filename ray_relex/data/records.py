@@ -9,15 +9,25 @@ from typing import Any
 
 from ray_relex.data.columns import column_name
 from ray_relex.data.entities import is_blank, locate
+from ray_relex.data.offsets import Span
 from ray_relex.data.schema import OPTIONAL_TEXT, PAIR, Record, to_json
 from ray_relex.errors import RowError
 
 MAX_TEXT_CHARACTERS = 100_000
+HOW_TO_DECODE = (
+    "save the file as UTF-8 or, for CSV, TSV and plain text, name its encoding: "
+    "--set encoding=cp1252 for Excel's CSV, or --set encoding=utf-16 for its Unicode text"
+)
 # Bytes that are not UTF-8 arrive as lone surrogates, so that the row that has them can be named.
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def to_record(row: Mapping[str, Any]) -> Record:
+    return validate(row)[0]
+
+
+def validate(row: Mapping[str, Any]) -> tuple[Record, list[Span]]:
+    """The record, and those of its spans that only their offsets give."""
     record = {column_name(str(name)): value for name, value in row.items()}
     if len(record) != len(row):
         raise RowError(f"two of the columns {', '.join(map(repr, row))} mean the same; keep one")
@@ -30,20 +40,20 @@ def to_record(row: Mapping[str, Any]) -> Record:
             f"the text has {len(text):,} characters and the limit is {MAX_TEXT_CHARACTERS:,}; split it into sentences"
         )
     check_utf8(record)
-    locate(record)
+    bare = locate(record)
     for name in OPTIONAL_TEXT:
         if name in record:
             record[name] = single_value(name, record[name])
     if "relation_set" in record:
         record["relation_set"] = _relation_set(record["relation_set"])
-    return record
+    return record, bare
 
 
 def check_utf8(row: Mapping[str, Any]) -> None:
     for name, value in row.items():
         written = to_json(value) if isinstance(value, list | dict) else value
         if _SURROGATE.search(name) or (isinstance(written, str) and _SURROGATE.search(written)):
-            raise RowError(f"{name!a} is not valid UTF-8; save the file as UTF-8")
+            raise RowError(f"{name!a} is not valid UTF-8; {HOW_TO_DECODE}")
 
 
 class Ids:

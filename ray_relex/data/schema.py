@@ -14,7 +14,7 @@ OFFSETS = ("head_start", "head_end", "tail_start", "tail_end")
 PAIR = ("text", *OFFSETS)
 TYPES = ("head_type", "tail_type")
 TYPED_PAIR = (*PAIR, *TYPES)
-IDENTIFIED_PAIR = (*PAIR, "head_id", "tail_id")
+IDENTIFIED_PAIR = (*TYPED_PAIR, "head_id", "tail_id")
 LABEL_COLUMNS = ("relation", "relation_set", "label_source")
 OPTIONAL_TEXT = (
     "id",
@@ -108,9 +108,10 @@ def entity_words(record: Mapping[str, Any], entity: str) -> str:
 
 
 def entity_key(record: Mapping[str, Any], entity: str) -> str:
-    """What makes two mentions of a head, or of a tail, one entity: its id or, without one, its words."""
-    if record.get(f"{entity}_id"):
-        return f"#{record[f'{entity}_id']}"
+    """What makes two mentions of a head, or of a tail, one entity: its id and type or, without an id, its words."""
+    if key := record.get(f"{entity}_id"):
+        kind = record.get(f"{entity}_type")
+        return f"{kind.casefold() if kind else ''}#{key}"
     return "=" + folded_words(entity_words(record, entity))
 
 

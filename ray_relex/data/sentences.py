@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from sentencex import get_sentence_boundaries
 
-Span = tuple[int, int]
+from ray_relex.data.offsets import Span
 
 MAX_SENTENCE_CHARACTERS = 2000
 _CHARACTERS_AT_ONCE = 50_000

@@ -39,7 +39,7 @@ class Shards:
     def read(self, index: int, columns: Iterable[str] | None = None) -> pa.Table:
         file = part(self.folder, index)
         if columns is not None:
-            return parquet.read_table(file, list(columns))
+            return parquet.read_table(file, list(dict.fromkeys(columns)))
         schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(self.manifest["schema"])))
         return conform(parquet.read_table(file), schema)
 

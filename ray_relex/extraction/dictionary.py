@@ -12,9 +12,10 @@ from unicodedata import normalize
 from ahocorasick_rs import AhoCorasick
 
 from ray_relex.data.columns import Columns, folded_name
-from ray_relex.data.entities import is_blank, is_whole
+from ray_relex.data.entities import is_blank
 from ray_relex.data.files import ending, read_text
 from ray_relex.data.formats.raw import Raw
+from ray_relex.data.offsets import is_whole
 from ray_relex.data.reading import parse_row, read_plain
 from ray_relex.data.records import single_value
 from ray_relex.data.schema import Record
@@ -26,6 +27,7 @@ _COLUMNS = Columns(
     "name",
     {"name": ["entity"], "aliases": ["alias", "synonyms"], "type": ["entity_type", "label"], "id": ["entity_id"]},
     "start with a header row of name and, if you have them, aliases, type and id",
+    closed=True,
 )
 _CHARACTER = re.compile(r"(\s+)|.")
 _UNUSUAL = re.compile(r"\s\s|[^\S ]")
@@ -39,15 +41,16 @@ class Entry(NamedTuple):
     id: str | None = None
 
 
-def read_dictionary(source: Location) -> list[Entry]:
+def read_dictionary(source: Location, encoding: str = "utf-8") -> list[Entry]:
     """A table, or a .txt file of one name a line."""
     if ending(source) == "txt" and source.exists():
-        lines = read_text(source).splitlines()
+        lines = read_text(source, encoding=encoding).splitlines()
         cells = (folded_name(cell) for line in lines[:20] for cell in re.split("[,;|]", line))
-        if any(map(str.strip, lines)) and _COLUMNS.key not in cells and not any("\t" in line.strip() for line in lines):
+        is_text = any(map(str.strip, lines)) and "\0" not in lines[0]
+        if is_text and _COLUMNS.key not in cells and not any("\t" in line.strip() for line in lines):
             rows = (Raw(f"line {number}", {"name": line}) for number, line in enumerate(lines, 1) if line.strip())
             return [parse_row(source, row, _COLUMNS, _entry) for row in rows]
-    return read_plain(source, _COLUMNS, _entry)
+    return read_plain(source, _COLUMNS, _entry, encoding)
 
 
 @dataclass(frozen=True)

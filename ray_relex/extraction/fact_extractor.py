@@ -1,14 +1,18 @@
 """The Python interface from raw text to facts."""
 
+import operator
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
 from itertools import islice
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
 from ray_relex.config.settings import Extract, Precision
+from ray_relex.data.findings import Findings
 from ray_relex.data.records import check_utf8
 from ray_relex.data.schema import Record
 from ray_relex.errors import InputError
@@ -21,6 +25,7 @@ from ray_relex.model.network import Network
 from ray_relex.storage import Location
 
 _SENTENCES_AT_ONCE = 1024
+_BOUNDS = {"ge": "at least", "gt": "over", "le": "at most", "lt": "under"}
 
 
 class Triple(NamedTuple):
@@ -46,13 +51,14 @@ class FactExtractor:
         allow_closed_set: bool = False,
         device: str | None = None,
         precision: Precision = "auto",
+        encoding: str = "utf-8",
         **settings: Any,
     ) -> FactExtractor:
         """`settings` are those of the `extract` section, such as `symmetric=["spouse"]`."""
-        chosen, network = Extract(**settings), Network.load(Location.of(path))
+        chosen, network = _extract_settings(settings), Network.load(Location.of(path))
         card, place = network.card, torch.device(device) if device else pick_device()
         check_model(card.labels, chosen, allow_closed_set)
-        finders = open_finders(dictionary, ner, chosen, place.type == "cuda", precision)
+        finders = open_finders(dictionary, ner, chosen, place.type == "cuda", precision, encoding)
         pairing = Pairing(finders, chosen, card.signatures, card.labels.hold_direction)
         return cls(network.for_inference(place, precision), pairing)
 
@@ -62,10 +68,29 @@ class FactExtractor:
             raise InputError("No entities are given; pass their spans, or load with dictionary= or ner=")
         check_utf8({"text": text})
         settings, mentions = self._pairing.settings, []
-        sentences = sentences_of(Document(None, text, own_entities(text, list(entities or ()))), settings)
+        findings = Findings()
+        own = own_entities(text, list(entities or ()), findings, "The text")
+        findings.judge_offsets()
+        findings.warn()
+        sentences = sentences_of(Document(None, text, own), settings)
         while some := list(islice(sentences, _SENTENCES_AT_ONCE)):
             mentions += read_mentions(some, self._pairing, self._network, self.counts).to_pylist()
         return list(merge(mentions, settings))
 
     def triples(self, text: str, entities: Iterable[Any] | None = None) -> list[Triple]:
         return [Triple(fact["head"], fact["relation"], fact["tail"]) for fact in self.facts(text, entities)]
+
+
+def _extract_settings(given: Mapping[str, Any]) -> Extract:
+    known = {field.name: field for field in fields(Extract)}
+    for name, value in given.items():
+        if name not in known:
+            raise InputError(f"There is no setting {name}; use one of {', '.join(known)}")
+        bounds, kind = known[name].metadata, type(getattr(Extract(), name))
+        allowed: Any = {float: Real, int: Integral, tuple: (tuple, list, set), dict: Mapping}.get(kind, kind)
+        if not isinstance(value, allowed):
+            raise InputError(f"{name} is {value!r}; it must be of type {kind.__name__}")
+        if not all(getattr(operator, test)(value, limit) for test, limit in bounds.items()):
+            limits = " and ".join(f"{_BOUNDS[test]} {limit}" for test, limit in bounds.items())
+            raise InputError(f"{name} is {value!r}; it must be {limits}")
+    return Extract(**given)

@@ -109,11 +109,16 @@ class Pairing:
                     left -= 1
                     if (kinds[head], kinds[tail]) not in fitting:
                         counts["pairs left out by type"] += 1
-                    elif names[head] == names[tail]:
+                    elif names[head] == names[tail] and not _share_only_an_id(mentions[head], mentions[tail]):
                         counts["pairs left out as one entity twice"] += 1
                     else:
                         kept += 1
                         yield mentions[head], mentions[tail]
+
+
+def _share_only_an_id(one: Mention, other: Mention) -> bool:
+    """Each type may number its entities from 1."""
+    return bool(one.id and one.type and other.type and one.type.casefold() != other.type.casefold())
 
 
 def _row(sentence: Record, head: Mention, tail: Mention) -> Record:

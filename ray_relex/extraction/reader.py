@@ -21,11 +21,16 @@ if TYPE_CHECKING:
 
 
 def open_finders(
-    dictionary: str | Path | None, ner: str | Path | None, settings: Extract, gpu: bool | None, precision: Precision
+    dictionary: str | Path | None,
+    ner: str | Path | None,
+    settings: Extract,
+    gpu: bool | None,
+    precision: Precision,
+    encoding: str = "utf-8",
 ) -> list[Finder]:
     finders: list[Finder] = []
     if dictionary:
-        finders.append(Dictionary(read_dictionary(Location.of(dictionary)), settings.ignore_case))
+        finders.append(Dictionary(read_dictionary(Location.of(dictionary), encoding), settings.ignore_case))
     if ner:
         from ray_relex.extraction.tagger import Tagger
 

@@ -164,7 +164,9 @@ TEXT = st.text(st.sampled_from("ab '\"=+-@,;\t\r\n\\é😀\u2028<>"), max_size=8
 @given(st.lists(st.tuples(TEXT, TEXT, TEXT), min_size=1, max_size=4))
 def test_every_format_gives_back_what_was_written(tmp_path_factory, ending, pieces):
     folder = tmp_path_factory.mktemp("round")
-    rows = [{"text": f"{a}<e1>x</e1>{b}<e2>y</e2>", "note": note, "relation_set": ["p", "q"]} for a, b, note in pieces]
+    rows = [
+        {"text": f"{a}.<e1>x</e1>.{b}.<e2>y</e2>", "note": note, "relation_set": ["p", "q"]} for a, b, note in pieces
+    ]
     source = write_jsonl(folder / "in.jsonl", rows)
     write_tables([read_table(Location.of(source))], Location.of(folder / f"out.{ending}"))
     assert records(folder / f"out.{ending}") == records(source)

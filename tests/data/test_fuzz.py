@@ -1,9 +1,11 @@
 """Every reader, on damaged files: it gives valid rows or an error that names the file, and never crashes."""
 
+import io
 import json
 import random
 from collections import Counter
 
+import openpyxl
 import pytest
 from helpers import entities, records
 
@@ -43,7 +45,43 @@ def facts_of(file):
     read_facts(Location.of(file), Settings.no_relation)
 
 
+def workbook():
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    for cells in (["text", *OFFSETS], [TEXT, *OFFSETS.values()]):
+        book.active.append(cells)
+    book.save(content)
+    return content.getvalue()
+
+
+def as_html(region):
+    value = region["value"]
+    moved = {"start": "/p[1]", "globalOffsets": {"start": value["start"], "end": value["end"]}, "text": value["text"]}
+    return region | {"type": "hypertextlabels", "value": moved | {"hypertextlabels": ["X"]}}
+
+
+ADA, ACME = {"start": 0, "end": 3, "label": "P"}, {"start": 12, "end": 16, "text": "Acme"}
 SAMPLES = {
+    "book.xlsx": (rows_of, workbook()),
+    "html.jsonl": (rows_of, {"task": {"data": {"html": f"<p>{TEXT}</p>"}}, "result": [*map(as_html, REGIONS), LINK]}),
+    "prodigy.jsonl": (
+        rows_of,
+        {"text": TEXT, "spans": [ADA], "relations": [{"head_span": ADA, "child_span": ACME, "label": "f"}]},
+    ),
+    "dygie.jsonl": (
+        rows_of,
+        {"doc_key": "d", "sentences": [TOKENS], "ner": [[[0, 0, "P"]]], "relations": [[[0, 0, 2, 2, "f"]]]},
+    ),
+    "docred.json": (
+        rows_of,
+        [
+            {
+                "title": "t",
+                "sents": [TOKENS],
+                "vertexSet": [[{"sent_id": 0, "pos": [at, at + 1], "name": TOKENS[at]}] for at in (0, 2)],
+                "labels": [{"h": 0, "t": 1, "r": "f"}],
+            }
+        ],
+    ),
     "native.jsonl": (rows_of, {"text": TEXT, **OFFSETS, "relation_set": ["f"], "id": 1, "mine": {"a": [1]}}),
     "words.json": (rows_of, [{"text": TEXT, "head": "Ada", "tail": "Acme", "head_type": "P"}]),
     "tagged.csv": (rows_of, 'text,relation\n"<e1>Ada</e1>, he said, founded <e2>Acme</e2>.",f\n'),
@@ -99,11 +137,13 @@ def with_odd_value(value, draw):
 
 
 def written(sample):
+    if isinstance(sample, bytes):
+        return sample
     return (sample if isinstance(sample, str) else json.dumps(sample) + "\n").encode(errors="surrogatepass")
 
 
 def damaged(sample, draw):
-    if not isinstance(sample, str) and draw.random() < 0.7:
+    if not isinstance(sample, str | bytes) and draw.random() < 0.7:
         return written(sample) * isinstance(sample, dict) * draw.randint(0, 1) + written(with_odd_value(sample, draw))
     content = written(sample)
     for _ in range(draw.randint(1, 3)):

@@ -22,7 +22,7 @@ def to_rows(lines: Iterable[str], text: str, name: str) -> Iterator[dict[str, An
             if key.startswith("T"):
                 kind, offsets = body.split(maxsplit=1)
                 spans = [(int(start), int(end)) for start, end in map(str.split, offsets.split(";"))]
-                entities[key] = Entity(min(spans)[0], max(end for _, end in spans), kind)
+                entities[key] = Entity(min(spans)[0], max(end for _, end in spans), kind, words=words)
                 pieces.append((number, spans, words))
                 if len(spans) > 1:
                     yield Remark("discontinuous entities are read from their first word to their last")

@@ -4,41 +4,76 @@ import csv
 import io
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import chain, islice, repeat
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from ray_relex.data.columns import Columns
-from ray_relex.data.formats.raw import Raw
+from ray_relex.data.formats.raw import Raw, Remark
+from ray_relex.data.records import check_utf8
 from ray_relex.data.schema import to_json, to_records
 from ray_relex.errors import InputError
 
-_HEADER_WITHIN = 20
+HEADER_WITHIN = 20
+_JOINED = "rows are joined from several lines by quotation marks; if those are stray, remove or double them"
 # A spreadsheet would run such a cell as a formula. Writing adds an apostrophe; reading removes it.
 _FORMULA = re.compile(r"'*(?![+-]\d+(\.\d+)?\Z)[=+\-@\t\r]")
 
 
-def read(lines: Iterator[str], columns: Columns) -> Iterator[Raw]:
-    top = list(islice(lines, _HEADER_WITHIN))
-    at, delimiter, names = _header(top, columns)
+class Header(NamedTuple):
+    """`lines` counts the header and any above it. In a `spaced` file, a space follows each delimiter."""
+
+    lines: int
+    written: str
+    delimiter: str
+    spaced: bool
+    names: list[str]
+
+
+def read(lines: Iterator[str], columns: Columns) -> Iterator[Raw | Remark]:
+    top = list(islice(lines, HEADER_WITHIN))
+    header = find_header(top, columns)
     csv.field_size_limit(max(csv.field_size_limit(), columns.longest_cell))
-    for number, cells, written in _rows(chain(top[at + 1 :], lines), delimiter, at + 2):
-        place = f"line {number}"
+    return read_body(chain(top[header.lines :], lines), header, header.lines + 1)
+
+
+def read_body(lines: Iterator[str], header: Header, number: int) -> Iterator[Raw | Remark]:
+    """`number` is that of the first of these lines."""
+    names, delimiter = header.names, header.delimiter
+    for cells, taken in _rows(lines, header):
+        place, written = f"line {number}", "".join(taken).rstrip("\r\n")
+        number += len(taken)
         if cells is None:
             yield Raw(place, written, 'a quoted cell is unclosed or too long; double each " inside quotes')
         elif any(cell.strip() for cell in cells[len(names) :]):
             problem = f"{len(cells)} cells under {len(names)} columns; quote cells that hold {delimiter!r}"
             yield Raw(place, written, problem)
-        elif any(cell.strip() for cell in cells) and written != top[at].rstrip("\r\n"):
-            cells += [""] * (len(names) - len(cells))
-            values = {
-                name or f"column_{index}": _unescape(cell)
-                for index, (name, cell) in enumerate(zip(names, cells, strict=False), 1)
-                if name or cell.strip()
-            }
-            yield Raw(place, values)
+        elif any(cell.strip() for cell in cells) and written != header.written:
+            if len(taken) > 1 and (delimiter == "\t" or all(line.count(delimiter) >= len(names) - 1 for line in taken)):
+                yield Remark(_JOINED, place)
+            yield Raw(place, named_cells(names, cells))
+
+
+def header_names(cells: Sequence[str], columns: Columns, place: str) -> list[str] | None:
+    """The columns that these cells name, if the key is one of them."""
+    names = columns.names([_unescape(cell.strip()) for cell in cells])
+    if columns.key not in names:
+        return None
+    if repeated := sorted({name for name in names if name and names.count(name) > 1}):
+        raise InputError(f"{place} names the column {repeated[0]!r} twice; keep one")
+    return names
+
+
+def named_cells(names: Sequence[str], cells: Sequence[str]) -> dict[str, str]:
+    return {
+        name or f"column_{index}": _unescape(cell)
+        for index, (name, cell) in enumerate(zip(names, chain(cells, repeat("")), strict=False), 1)
+        if name or cell.strip()
+    }
 
 
 def write(tables: Iterable[pa.Table], stream: pa.NativeFile, delimiter: str) -> None:
@@ -51,22 +86,23 @@ def write(tables: Iterable[pa.Table], stream: pa.NativeFile, delimiter: str) -> 
         stream.write(text.getvalue().encode())
 
 
-def _header(top: list[str], columns: Columns) -> tuple[int, str, list[str]]:
+def find_header(top: list[str], columns: Columns) -> Header:
     """The first line that names the key column, and the delimiter under which it does."""
-    for at, line in enumerate(top):
+    for number, line in enumerate(top, 1):
         for delimiter in ",\t;|":
             cells = next(csv.reader([line[:65536]], delimiter=delimiter, skipinitialspace=True), [])
-            names = columns.names([_unescape(cell.strip()) for cell in cells])
-            if columns.key in names and (len(names) > 1 or not re.search("[,\t;|]", line)):
-                if repeated := sorted({name for name in names if name and names.count(name) > 1}):
-                    raise InputError(f"line {at + 1} names the column {repeated[0]!r} twice; keep one")
-                return at, delimiter, names
+            names = header_names(cells, columns, f"line {number}")
+            if names and (len(names) > 1 or not re.search("[,\t;|]", line)):
+                spaced = len(names) > 1 and line.count(f"{delimiter} ") >= len(names) - 1
+                return Header(number, line.rstrip("\r\n"), delimiter, spaced, names)
     first = next(line.strip() for line in top if line.strip())
+    check_utf8({"the header": first})
     raise InputError(f"the column {columns.key} is missing (the file begins {first[:80]!r}); {columns.advice}")
 
 
-def _rows(lines: Iterator[str], delimiter: str, number: int) -> Iterator[tuple[int, list[str] | None, str]]:
-    """Each row's first line number, cells and text. Broken quoting costs one line, never the next ones."""
+def _rows(lines: Iterator[str], header: Header) -> Iterator[tuple[list[str] | None, list[str]]]:
+    """Each row's cells and lines. Broken quoting costs one line, never the next ones."""
+    parse = partial(csv.reader, delimiter=header.delimiter, strict=True)
     returned: deque[str] = deque()
     taken: list[str] = []
 
@@ -78,16 +114,19 @@ def _rows(lines: Iterator[str], delimiter: str, number: int) -> Iterator[tuple[i
     while True:
         cells: list[str] | None
         try:
-            cells = next(csv.reader(feed(), delimiter=delimiter, strict=True))
+            cells = next(parse(feed(), skipinitialspace=header.spaced))
         except StopIteration:
             return
         except csv.Error:
             returned.extendleft(reversed(taken[1:]))
             del taken[1:]
             # Most programs write TSV without quoting, so there a quotation mark is just text.
-            cells = taken[0].rstrip("\r\n").split("\t") if delimiter == "\t" else None
-        yield number, cells, "".join(taken).rstrip("\r\n")
-        number += len(taken)
+            cells = taken[0].rstrip("\r\n").split("\t") if header.delimiter == "\t" else None
+        if cells and header.delimiter != "\t" and f'{header.delimiter} "' in taken[0]:
+            # A quoted cell with a space before it was typed so, whatever the header shows.
+            with suppress(csv.Error):
+                cells = next(parse(taken, skipinitialspace=True)) if any(c.startswith(' "') for c in cells) else cells
+        yield cells, taken.copy()
         taken.clear()
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from itertools import product
 from typing import Any
 
-from ray_relex.data.formats.raw import check_crowding, join_tokens, others
+from ray_relex.data.formats.raw import check_crowding, others
+from ray_relex.data.formats.tokens import Tokens
 
 
 def is_document(document: Any) -> bool:
@@ -26,7 +27,7 @@ def matches(row: Mapping[str, Any]) -> bool:
     return "tokens" in row and isinstance(row.get("h"), list)
 
 
-def to_native(row: Mapping[str, Any]) -> dict[str, Any]:
+def to_rows(row: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     """Of several mentions, takes the two that lie closest together without overlapping."""
     (_, head_id, heads), (_, tail_id, tails) = row["h"], row["t"]
     check_crowding(len(heads) + len(tails))
@@ -34,5 +35,5 @@ def to_native(row: Mapping[str, Any]) -> dict[str, Any]:
         product(heads, tails),
         key=lambda pair: (bool(set(pair[0]) & set(pair[1])), abs(pair[0][0] - pair[1][0])),
     )
-    pair = join_tokens(row["tokens"], range(head[0], head[-1] + 1), range(tail[0], tail[-1] + 1))
-    return {**others(row, "tokens", "h", "t"), **pair, "head_id": head_id, "tail_id": tail_id}
+    pair = Tokens([row["tokens"]]).pair((head[0], head[-1] + 1), (tail[0], tail[-1] + 1))
+    yield {**others(row, "tokens", "h", "t"), **pair, "head_id": head_id, "tail_id": tail_id}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import product
 
-from ray_relex.data.formats.raw import Raw, check_crowding
+from ray_relex.data.formats.raw import Checked, Raw, check_crowding
 from ray_relex.errors import RowError
 
 ROW = re.compile(r"(/m/\w+)\t(/m/\w+)\t([^\t]+)\t([^\t]+)\t([^\t]+)\t(.*)")
@@ -41,4 +41,4 @@ def _row(place: str, line: str, head_id: str, tail_id: str, head: str, tail: str
         text = text.replace(name, name.replace("_", " "))
     offsets = {"head_start": head_start, "head_end": head_end, "tail_start": tail_start, "tail_end": tail_end}
     labels = {"head_id": head_id, "tail_id": tail_id, "relation": relation, "label_source": "distant"}
-    return Raw(place, {"text": text, **offsets, **labels})
+    return Raw(place, Checked(text=text, **offsets, **labels))

@@ -6,13 +6,22 @@ from typing import Any
 
 import pyarrow as pa
 
-from ray_relex.data.formats import doccano, fewrel, label_studio, opennre, spert, tacred
+from ray_relex.data.formats import doccano, docred, dygie, fewrel, label_studio, opennre, prodigy, spert, tacred
 from ray_relex.data.formats.raw import Raw, Remark, placed
 from ray_relex.data.schema import to_json, to_records
 from ray_relex.errors import InputError, RowError
 
-_DIALECTS = {"TACRED": tacred, "OpenNRE": opennre, "FewRel": fewrel}
-_ANNOTATED = {"SpERT": spert, "doccano": doccano, "Label Studio": label_studio}
+_DIALECTS = {
+    "TACRED": tacred,
+    "OpenNRE": opennre,
+    "FewRel": fewrel,
+    "SpERT": spert,
+    "doccano": doccano,
+    "Label Studio": label_studio,
+    "Prodigy": prodigy,
+    "DocRED": docred,
+    "DyGIE++ or PURE": dygie,
+}
 
 
 def is_one_row(line: str) -> bool:
@@ -81,12 +90,9 @@ def _object(place: str, row: Any) -> Raw:
 
 
 def _translated(row: dict[str, Any]) -> Iterator[Mapping[str, Any] | Remark]:
-    name = next((name for name, dialect in (_DIALECTS | _ANNOTATED).items() if dialect.matches(row)), None)
+    name = next((name for name, dialect in _DIALECTS.items() if dialect.matches(row)), None)
     try:
-        if name in _ANNOTATED:
-            yield from _ANNOTATED[name].to_rows(row)
-        else:
-            yield _DIALECTS[name].to_native(row) if name else row
+        yield from _DIALECTS[name].to_rows(row) if name else [row]
     except RowError:
         raise
     except (AttributeError, LookupError, TypeError, ValueError) as error:

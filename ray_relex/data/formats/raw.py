@@ -16,6 +16,10 @@ class Raw(NamedTuple):
     error: str | None = None
 
 
+class Checked(dict[str, Any]):
+    """A row whose offsets were found by the entities' words, or checked against them."""
+
+
 class Remark(NamedTuple):
     """Something that a reader could not take as it stood. `what` follows a count: "3 tasks have ..."."""
 
@@ -31,22 +35,6 @@ def placed(place: str, written: Any, rows: Iterable[Mapping[str, Any] | Remark])
         yield Raw(place, written, str(error))
     else:
         yield from (Remark(row.what, place) if isinstance(row, Remark) else Raw(place, row) for row in found)
-
-
-def join_tokens(tokens: list[str], head: range, tail: range) -> Mapping[str, Any]:
-    """Text and offsets for a format that counts in tokens."""
-    starts = [0]
-    for token in tokens:
-        starts.append(starts[-1] + len(token) + 1)
-    fields: dict[str, Any] = {"text": " ".join(tokens)}
-    for entity, span in (("head", head), ("tail", tail)):
-        if not 0 <= span.start < span.stop <= len(tokens):
-            raise RowError(
-                f"the {entity}'s tokens {span.start} to {span.stop - 1} are out of range "
-                f"for a sentence of {len(tokens)} tokens; correct them"
-            )
-        fields[f"{entity}_start"], fields[f"{entity}_end"] = starts[span.start], starts[span.stop] - 1
-    return fields
 
 
 def check_crowding(count: int) -> None:

@@ -1,12 +1,11 @@
 """SpERT (Eberts and Ulges 2020): a sentence's tokens, entities by token with exclusive ends, and relations."""
 
 from collections.abc import Iterator, Mapping
-from itertools import accumulate
 from typing import Any
 
 from ray_relex.data.formats.annotated import Entity, Link, pairs_of
 from ray_relex.data.formats.raw import Remark
-from ray_relex.errors import RowError
+from ray_relex.data.formats.tokens import Tokens
 
 
 def matches(row: Mapping[str, Any]) -> bool:
@@ -14,11 +13,7 @@ def matches(row: Mapping[str, Any]) -> bool:
 
 
 def to_rows(row: Mapping[str, Any]) -> Iterator[dict[str, Any] | Remark]:
-    starts = [0, *accumulate(len(token) + 1 for token in row["tokens"])]
-    entities = {}
-    for number, entity in enumerate(row["entities"]):
-        if not 0 <= entity["start"] < entity["end"] < len(starts):
-            raise RowError(f"entity {number} is out of range for {len(row['tokens'])} tokens; correct it")
-        entities[number] = Entity(starts[entity["start"]], starts[entity["end"]] - 1, entity.get("type"))
+    tokens = Tokens([row["tokens"]])
+    entities = {at: Entity(*tokens.span(e["start"], e["end"]), e.get("type")) for at, e in enumerate(row["entities"])}
     links = [Link(relation["head"], relation["tail"], relation["type"]) for relation in row["relations"]]
-    return pairs_of(" ".join(row["tokens"]), entities, links, row.get("orig_id"), split=False)
+    return pairs_of(tokens.text, entities, links, row.get("orig_id"), tokens.sentences)
