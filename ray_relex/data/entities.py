@@ -9,10 +9,11 @@ from ray_relex.data.offsets import Span, is_neat, is_whole, likely_cause
 from ray_relex.data.schema import OFFSETS, Record, folded_words
 from ray_relex.errors import RowError
 
-_TAG = re.compile(r"</?e[12]>", re.IGNORECASE)
-_TAG_ORDER = ("<e1>", "</e1>", "<e2>", "</e2>")
+TAG = re.compile(r"</?e[12]>", re.IGNORECASE)
+TAG_ORDER = ("<e1>", "</e1>", "<e2>", "</e2>")
 _WHOLE_NUMBER = re.compile(r"\s*([+-]?\d{1,18})(?:[.,]0{1,2})?\s*")
-_ENTITIES = ("head", "tail")
+ENTITIES = ("head", "tail")
+NAME_ENDINGS = ("_text", "_name")
 
 HOW_TO_MARK = (
     "give head_start, head_end, tail_start and tail_end, or put <e1>..</e1> and <e2>..</e2> in the text, "
@@ -23,7 +24,7 @@ HOW_TO_MARK = (
 def locate(record: Record) -> list[Span]:
     """Set the record's four offsets, removing any tags from its text. Returns the spans that no words confirm."""
     tagged = _read_tags(record)
-    spans = {entity: _span(record, entity) for entity in _ENTITIES}
+    spans = {entity: _span(record, entity) for entity in ENTITIES}
     if spans["head"] == spans["tail"]:
         raise RowError("the head and the tail are the same words; mark two different entities")
     record.update(zip(OFFSETS, (*spans["head"], *spans["tail"]), strict=True))
@@ -33,7 +34,7 @@ def locate(record: Record) -> list[Span]:
 
 def is_marked(row: Mapping[str, Any]) -> bool:
     """Whether a row says in one of these ways where its entities are."""
-    return bool(row.keys() & {"head", "head_start"} or _TAG.search(str(row.get("text"))))
+    return bool(row.keys() & {"head", "head_start"} or TAG.search(str(row.get("text"))))
 
 
 def misplaced_error(text: str, span: Span, words: str, subject: str = "an entity") -> RowError:
@@ -49,7 +50,7 @@ def is_blank(value: Any) -> bool:
 
 def _read_tags(record: Record) -> bool:
     """Offsets beside the tags must agree with them, counted with the tags or without."""
-    tags = list(_TAG.finditer(record["text"]))
+    tags = list(TAG.finditer(record["text"]))
     if not tags:
         return False
     given = {name: number for name in OFFSETS if (number := whole_number(record, name)) is not None}
@@ -62,11 +63,11 @@ def _read_tags(record: Record) -> bool:
         if given:
             return False
         found = " ".join(tag.group() for tag in tags[:8])
-        raise RowError(f"the text has the tags {found}; it needs each of {' '.join(_TAG_ORDER)} once")
-    readings = [dict(zip(OFFSETS, map(at.get, _TAG_ORDER), strict=True)) for at in (plain, written)]
+        raise RowError(f"the text has the tags {found}; it needs each of {' '.join(TAG_ORDER)} once")
+    readings = [dict(zip(OFFSETS, map(at.get, TAG_ORDER), strict=True)) for at in (plain, written)]
     if not any(given.items() <= reading.items() for reading in readings):
         raise RowError("the text's tags and the offsets disagree; remove the tags, or empty the offsets")
-    record.update(readings[0], text=_TAG.sub("", record["text"]))
+    record.update(readings[0], text=TAG.sub("", record["text"]))
     return True
 
 
@@ -82,7 +83,7 @@ def _unnamed(record: Record, spans: Mapping[str, Span]) -> list[Span]:
     """
     text, unnamed, slides = record["text"], [], set[int]()
     for entity, (start, end) in spans.items():
-        column = f"{entity}_text" if _words(record, f"{entity}_text") else f"{entity}_name"
+        column = next((entity + ending for ending in NAME_ENDINGS if _words(record, entity + ending)), entity)
         name = _words(record, column)
         if name and folded_words(name) == folded_words(text[start:end]):
             continue

@@ -5,8 +5,9 @@ import io
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from itertools import chain
+from contextlib import contextmanager, suppress
+from itertools import chain, islice
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -21,6 +22,8 @@ from ray_relex.storage import Location
 log = logging.getLogger(__name__)
 
 MAX_ROW_CHARACTERS = 10_000_000
+_TOP_CHARACTERS = 2**18
+_UTF8 = "utf-8-sig"
 _WORKBOOKS = ("xlsx", "xlsm", "xls", "ods")
 _ENDING = re.compile(
     rf"\.(parquet|pq|jsonl|ndjson|json|csv|tsv|txt|ann|{'|'.join(_WORKBOOKS)})(\.(gz|bz2|zst|lz4))?$", re.IGNORECASE
@@ -31,6 +34,16 @@ _NOT_DATA = re.compile(
     r"\.|~\$|(_SUCCESS|_temporary|_logs|_delta_log|_(common_|spark_)?metadata|_(started|committed)_\w+|__MACOSX"
     r"|__pycache__)$"
 )
+
+
+class UnreadableError(InputError):
+    """The file could not be fetched or unpacked, which another try may mend."""
+
+
+class Layout(NamedTuple):
+    """A UTF-8 file of records that is read line by line. Without a `header`, it is JSON Lines."""
+
+    header: delimited.Header | None
 
 
 def ending(file: Location) -> str | None:
@@ -45,6 +58,32 @@ def format_of(file: Location) -> str | None:
         return "xlsx" if found in _WORKBOOKS else {"pq": "parquet", "ndjson": "jsonl"}.get(found, found)
     with file.filesystem.open_input_stream(file.path) as stream:
         return _SIGNATURES.get(stream.read(4))
+
+
+def is_compressed(file: Location) -> bool:
+    return file.name.endswith((".gz", ".bz2", ".zst", ".lz4"))
+
+
+def layout_of(file: Location, encoding: str) -> Layout | None:
+    """None for a file that only `read_rows` reads, or whose first lines do not tell."""
+    if format_of(file) in ("parquet", "xlsx", "ann"):
+        return None
+    with _open(file, encoding) as text:
+        if text.encoding != _UTF8:
+            return None
+        top = list(islice(io.StringIO(text.read(_TOP_CHARACTERS), newline=""), delimited.HEADER_WITHIN + 1))[:-1]
+    first = next((line.strip() for line in top if line.strip()), "")
+    if not first or "\0" in first or semeval.SENTENCE.fullmatch(first) or gids.ROW.fullmatch(first):
+        return None
+    if _is_json_lines(file, first):
+        return Layout(None)
+    with suppress(InputError):
+        return None if _is_json_document(file, first) else Layout(delimited.find_header(top, RECORDS))
+    return None
+
+
+def overlong(number: int, longest: int) -> InputError:
+    return InputError(f"line {number} is over {longest:,} characters long; write one short row a line")
 
 
 def list_files(source: Location, wanted: Callable[[Location], object] = ending) -> list[Location]:
@@ -123,7 +162,8 @@ def named(file: Location) -> Iterator[None]:
     except UnicodeError as error:
         raise InputError(f"{file}: not text in the encoding that is set ({error}); {HOW_TO_DECODE}") from None
     except (InputError, OSError) as error:
-        raise InputError(f"{file}: {str(error).removeprefix(f'{file}: ')}") from None
+        kind = UnreadableError if isinstance(error, OSError | UnreadableError) else InputError
+        raise kind(f"{file}: {str(error).removeprefix(f'{file}: ')}") from None
 
 
 def _plain_rows(file: Location, columns: Columns, encoding: str) -> Iterator[Raw | Remark]:
@@ -153,7 +193,7 @@ def _open(file: Location, encoding: str) -> io.TextIOWrapper:
     stream = io.BufferedReader(file.filesystem.open_input_stream(file.path))
     try:
         is_utf8 = codecs.lookup(encoding).name == "utf-8" or ending(file) in ("json", "jsonl", "ndjson")
-        codec = "utf-8-sig" if is_utf8 or stream.peek().startswith(codecs.BOM_UTF8) else encoding
+        codec = _UTF8 if is_utf8 or stream.peek().startswith(codecs.BOM_UTF8) else encoding
         return io.TextIOWrapper(stream, encoding=codec, errors="surrogateescape", newline="")
     except LookupError:
         raise InputError(f"the setting encoding is {encoding!r}; use a name such as utf-8, cp1252 or utf-16") from None
@@ -179,14 +219,20 @@ def _lines(text: io.TextIOWrapper, longest: int, is_json: bool) -> Iterator[str]
     for number, line in enumerate(iter(lambda: text.readline(longest + 1), ""), 1):
         if len(line) > longest:
             if not (is_json or line.lstrip().startswith("[")):
-                raise InputError(f"line {number} is over {longest:,} characters long; write one short row a line")
+                raise overlong(number, longest)
             line += "" if line.endswith(("\n", "\r")) else text.readline()
         yield line
 
 
 def _json_rows(file: Location, first: str, lines: Iterator[str]) -> Iterator[Raw] | None:
-    if json_rows.is_one_row(first) or (ending(file) in ("jsonl", "ndjson") and not first.startswith("[")):
+    if _is_json_lines(file, first):
         return json_rows.read_lines(lines)
-    if first.startswith(("[", "{")) and ending(file) not in ("csv", "tsv"):
-        return json_rows.read_document("".join(lines))
-    return None
+    return json_rows.read_document("".join(lines)) if _is_json_document(file, first) else None
+
+
+def _is_json_lines(file: Location, first: str) -> bool:
+    return json_rows.is_one_row(first) or (ending(file) in ("jsonl", "ndjson") and not first.startswith("["))
+
+
+def _is_json_document(file: Location, first: str) -> bool:
+    return first.startswith(("[", "{")) and ending(file) not in ("csv", "tsv")

@@ -2,71 +2,122 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
 
+import numpy as np
 import pyarrow as pa
 
+from ray_relex.data.batches import Batch, Extent, read_batches
+from ray_relex.data.blocks import Piece
+from ray_relex.data.checks import Check, Screened
 from ray_relex.data.columns import Columns
 from ray_relex.data.entities import is_marked
-from ray_relex.data.files import list_files, read_plain_rows, read_rows
+from ray_relex.data.files import list_files, read_plain_rows
 from ray_relex.data.findings import Findings
 from ray_relex.data.formats import label_studio
 from ray_relex.data.formats.raw import Checked, Raw, Remark
-from ray_relex.data.records import Ids, check_utf8, validate
-from ray_relex.data.rejects import Rejects
-from ray_relex.data.schema import TABLE_ROWS, Record, concatenate, to_table
+from ray_relex.data.ids import TableIds
+from ray_relex.data.records import check_utf8, validate
+from ray_relex.data.rejects import Rejects, Spool
+from ray_relex.data.schema import Record, concatenate, in_order, to_table
+from ray_relex.data.screening import Clean, screen
 from ray_relex.errors import InputError, RowError
 from ray_relex.storage import Location
 
 log = logging.getLogger(__name__)
 
-Check = Callable[[Record], None]
-"""A further test of a valid record, which raises `RowError`."""
+
+class Reader:
+    """Validates pieces of files. Without `rejects`, the first bad row is an error."""
+
+    def __init__(self, checks: Iterable[Check], rejects: Rejects | Spool | None, encoding: str) -> None:
+        self._checks, self._rejects, self._encoding = list(checks), rejects, encoding
+        self._screens = [check.passes for check in self._checks if isinstance(check, Screened)]
+        self.accepted = 0
+
+    def tables(self, piece: Piece, overall: Findings, extent: Extent) -> Iterator[pa.Table]:
+        """Records in the order written, with no ids derived. A piece that is a whole file is judged as one."""
+        types: dict[str, pa.DataType] = {}
+        findings = Findings()
+        for batch in read_batches(piece, self._encoding, types, extent):
+            parts = self._parts(batch, piece.file, types, findings)
+            if not piece.start:
+                findings.judge_offsets(finished=False)
+            if parts:
+                yield _interleaved(parts)
+        if piece.is_whole:
+            findings.judge_offsets()
+        overall.update(findings)
+
+    def _parts(self, batch: Batch, file: Location, types: dict[str, pa.DataType], findings: Findings) -> list[Clean]:
+        """The screen takes the plainly clean rows, if every check has one, and the validator all others."""
+        parts, is_clean = [], np.zeros(batch.size, bool)
+        for places, written in batch.plain if len(self._screens) == len(self._checks) else ():
+            if clean := screen(written, self._screens, findings):
+                parts.append(Clean(places[clean.rows], clean.records))
+                is_clean[parts[-1].rows] = True
+        before, others = self.accepted, np.flatnonzero(~is_clean).tolist()
+        rows: list[int] = []
+        records: list[Record] = []
+        for passed, at in enumerate(others):
+            for row in self._rows(batch, at, file):
+                place = f"{file}, {row.place}"
+                if isinstance(row, Remark):
+                    findings.add(row.what, place)
+                    continue
+                try:
+                    records.append(_checked(row, self._checks, findings, place))
+                    rows.append(at)
+                except RowError as error:
+                    if self._rejects is None:
+                        raise InputError(f"{place}: {error}") from None
+                    self._accept(before + at - passed + len(records))
+                    self._rejects.add(file, row, str(error))
+        self._accept(before + batch.size - len(others) + len(records))
+        return [*parts, Clean(np.array(rows), to_table(records, types))] if records else parts
+
+    def _rows(self, batch: Batch, at: int, file: Location) -> list[Raw | Remark]:
+        try:
+            return list(batch.rows(at))
+        except InputError as error:
+            raise InputError(f"{file}: {error}") from None
+
+    def _accept(self, count: int) -> None:
+        self.accepted = count
+        if self._rejects is not None:
+            self._rejects.accepted = count
 
 
 def read_tables(
     files: Sequence[Location], checks: Iterable[Check] = (), rejects: Rejects | None = None, encoding: str = "utf-8"
 ) -> Iterator[pa.Table]:
-    """Rows in the order written. Without `rejects`, the first bad row is an error."""
-    found, overall = False, Findings()
-    with closing(Ids()) as ids:
-        for file in files:
-            types: dict[str, pa.DataType] = {}
-            records: list[Record] = []
-            findings = Findings()
-            for row in read_rows(file, types, encoding):
-                place = f"{file}, {row.place}"
-                if isinstance(row, Remark):
-                    findings.add(row.what, place)
-                    continue
-                found = True
-                try:
-                    record = checked(row, checks, findings, place)
-                except RowError as error:
-                    if rejects is None:
-                        raise InputError(f"{place}: {error}") from None
-                    rejects.add(file, row, str(error))
-                    continue
-                if rejects is not None:
-                    rejects.accepted += 1
-                records.append(ids.fill(record))
-                if len(records) == TABLE_ROWS:
-                    findings.judge_offsets(finished=False)
-                    yield to_table(records, types)
-                    records = []
-            findings.judge_offsets()
-            overall.update(findings)
-            if records:
-                yield to_table(records, types)
-    overall.warn()
+    """Rows in the order written, in this process. Without `rejects`, the first bad row is an error."""
+    reader, ids, findings = Reader(checks, rejects, encoding), TableIds(), Findings()
+    for file in files:
+        yield from map(ids.fill, reader.tables(Piece.whole(file), findings, Extent()))
+    conclude(files, findings, bool(reader.accepted or (rejects and rejects.count)))
+
+
+def conclude(files: Sequence[Location], findings: Findings, found: bool, labelled: bool = True) -> None:
+    """The warnings and the verdicts on a whole input. One that is not read for its labels needs no relation."""
+    findings.warn()
     if not found:
         raise InputError(
-            f"{files[0]} {'has no pair of entities' if overall.counts else 'is empty'}; it needs at least one row"
+            f"{files[0]} {'has no pair of entities' if findings.counts else 'is empty'}; it needs at least one row"
         )
-    overall.judge_relations()
+    if labelled:
+        findings.judge_relations()
 
 
-def checked(row: Raw, checks: Iterable[Check], findings: Findings, place: str) -> Record:
+def _interleaved(parts: list[Clean]) -> pa.Table:
+    if len(parts) == 1:
+        return parts[0].records
+    parts = sorted(parts, key=lambda part: part.rows[0])
+    table = concatenate([part.records for part in parts])
+    order = np.argsort(np.concatenate([part.rows for part in parts]), kind="stable")
+    return table.select(in_order(table.column_names)).take(order)
+
+
+def _checked(row: Raw, checks: Iterable[Check], findings: Findings, place: str) -> Record:
     """The one validator of rows, which raises `RowError`."""
     if row.error:
         raise RowError(row.error)

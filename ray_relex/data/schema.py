@@ -1,7 +1,7 @@
 """The columns of a record, and Arrow tables made from records."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice, pairwise
 from typing import Any
 from unicodedata import normalize
@@ -41,11 +41,14 @@ def to_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
+def in_order(names: Collection[str]) -> list[str]:
+    """Known columns first, then the user's own."""
+    return list(dict.fromkeys([*(name for name in SCHEMA.names if name in names), *names]))
+
+
 def to_table(records: Sequence[Record], types: Mapping[str, pa.DataType] | None = None) -> pa.Table:
-    """Known columns first, then the user's own, whose `types` are inferred unless given."""
-    present = dict.fromkeys(name for record in records for name in record)
-    names = [name for name in SCHEMA.names if name in present]
-    names += [name for name in present if name not in names]
+    """The `types` of the user's own columns are inferred unless given."""
+    names = in_order(dict.fromkeys(name for record in records for name in record))
     known = {**(types or {}), **{field.name: field.type for field in SCHEMA}}
     columns = {name: [record.get(name) for record in records] for name in names}
     return pa.table(

@@ -1,7 +1,7 @@
 """A validated corpus, stored as numbered Parquet files that workers take one at a time."""
 
 import base64
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,11 +14,12 @@ from ray_relex.data.schema import Record, common_schema, concatenate, conform
 from ray_relex.storage import Location
 
 _FIRST_ROWS = 128
+_SAMPLED_SHARDS = 64
 
 
 @dataclass(frozen=True)
 class Shards:
-    """`key` identifies the rows; `manifest` is what `write_shards` returned."""
+    """`key` identifies the rows; `manifest` is what `write_shards` or `join_manifests` returned."""
 
     folder: Location
     key: str
@@ -37,11 +38,10 @@ class Shards:
         return np.cumsum([0, *self.sizes])
 
     def read(self, index: int, columns: Iterable[str] | None = None) -> pa.Table:
-        file = part(self.folder, index)
+        file = self.folder / self.manifest["files"][index] if "files" in self.manifest else part(self.folder, index)
         if columns is not None:
             return parquet.read_table(file, list(dict.fromkeys(columns)))
-        schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(self.manifest["schema"])))
-        return conform(parquet.read_table(file), schema)
+        return conform(parquet.read_table(file), _schema_of(self.manifest))
 
     def tables(self, columns: Iterable[str] | None = None) -> Iterator[pa.Table]:
         return (self.read(index, columns) for index in range(len(self.sizes)))
@@ -67,8 +67,15 @@ class Shards:
         return (self.read(index, columns).take(chosen) for index, chosen in self.locate(rows))
 
     def sample(self, count: int, seed: int) -> np.ndarray:
-        """Up to `count` row numbers, drawn evenly and in rising order."""
-        return np.sort(np.random.default_rng([seed, 3]).choice(len(self), min(count, len(self)), replace=False))
+        """Up to `count` row numbers in rising order, drawn evenly from a few random shards that hold enough."""
+        random, sizes = np.random.default_rng([seed, 3]), np.diff(self.starts)
+        shards = np.arange(len(sizes))
+        if len(sizes) > _SAMPLED_SHARDS:
+            shards = random.permutation(shards)
+            shards = np.sort(shards[: max(_SAMPLED_SHARDS, 1 + int(np.searchsorted(np.cumsum(sizes[shards]), count)))])
+        ends = np.cumsum(sizes[shards])
+        rows = np.sort(random.choice(int(sizes[shards].sum()), min(count, len(self)), replace=False))
+        return np.asarray(rows + (self.starts[shards + 1] - ends)[np.searchsorted(ends, rows, "right")])
 
 
 def part(folder: Location, index: int, ending: str = "parquet") -> Location:
@@ -77,23 +84,36 @@ def part(folder: Location, index: int, ending: str = "parquet") -> Location:
 
 def write_shards(tables: Iterable[pa.Table], folder: Location, block_rows: int) -> dict[str, Any]:
     """Shards grow with the corpus up to `block_rows`, so that a small corpus is shared out too."""
+    return write_parts(cut(tables, block_rows), folder)
+
+
+def write_parts(shards: Iterable[pa.Table], folder: Location, name: str = "") -> dict[str, Any]:
+    """One file for each table. Writers that share a folder each have a `name`, and their manifests are joined."""
     sizes: list[int] = []
+    files: list[str] = []
     schema = pa.schema([])
-    for shard in _cut(tables, block_rows):
-        parquet.write_table(shard, part(folder, len(sizes)))
+    for index, shard in enumerate(shards):
+        file = folder / f"part-{name}-{index:03}.parquet" if name else part(folder, index)
+        parquet.write_table(shard, file)
         sizes.append(len(shard))
+        files.append(file.name)
         schema = common_schema([schema, shard.schema])
-    return {"rows": sum(sizes), "sizes": sizes, "schema": base64.b64encode(schema.serialize()).decode()}
+    return _manifest(sizes, files, schema)
 
 
-def _cut(tables: Iterable[pa.Table], block_rows: int) -> Iterator[pa.Table]:
-    """Neighbouring pairs of one sentence stay together, so that it is encoded once."""
+def join_manifests(manifests: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    sizes, files = ([value for manifest in manifests for value in manifest[key]] for key in ("sizes", "files"))
+    return _manifest(sizes, files, common_schema(map(_schema_of, manifests)))
+
+
+def cut(tables: Iterable[pa.Table], block_rows: int, grow: bool = True) -> Iterator[pa.Table]:
+    """Neighbouring pairs of one sentence stay together, so that it is encoded once. Shards that `grow` start small."""
     waiting: pa.Table | None = None
     written = 0
     for table in tables:
         waiting = table if waiting is None else concatenate([waiting, table])
         while True:
-            end = min(block_rows, max(_FIRST_ROWS, written // 16))
+            end = min(block_rows, max(_FIRST_ROWS, written // 16)) if grow else block_rows
             text, limit = waiting["text"], end + 1024
             while end < min(len(waiting), limit) and text[end] == text[end - 1]:
                 end += 1
@@ -103,3 +123,11 @@ def _cut(tables: Iterable[pa.Table], block_rows: int) -> Iterator[pa.Table]:
             waiting, written = waiting.slice(end), written + end
     if waiting is not None:
         yield waiting
+
+
+def _manifest(sizes: list[int], files: list[str], schema: pa.Schema) -> dict[str, Any]:
+    return {"rows": sum(sizes), "sizes": sizes, "files": files, "schema": base64.b64encode(schema.serialize()).decode()}
+
+
+def _schema_of(manifest: dict[str, Any]) -> pa.Schema:
+    return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(manifest["schema"])))

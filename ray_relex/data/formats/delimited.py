@@ -37,25 +37,16 @@ class Header(NamedTuple):
 def read(lines: Iterator[str], columns: Columns) -> Iterator[Raw | Remark]:
     top = list(islice(lines, HEADER_WITHIN))
     header = find_header(top, columns)
-    csv.field_size_limit(max(csv.field_size_limit(), columns.longest_cell))
-    return read_body(chain(top[header.lines :], lines), header, header.lines + 1)
-
-
-def read_body(lines: Iterator[str], header: Header, number: int) -> Iterator[Raw | Remark]:
-    """`number` is that of the first of these lines."""
-    names, delimiter = header.names, header.delimiter
-    for cells, taken in _rows(lines, header):
-        place, written = f"line {number}", "".join(taken).rstrip("\r\n")
+    number = header.lines + 1
+    for cells, taken in _rows(chain(top[header.lines :], lines), header):
+        yield from _named(cells, taken, header, number)
         number += len(taken)
-        if cells is None:
-            yield Raw(place, written, 'a quoted cell is unclosed or too long; double each " inside quotes')
-        elif any(cell.strip() for cell in cells[len(names) :]):
-            problem = f"{len(cells)} cells under {len(names)} columns; quote cells that hold {delimiter!r}"
-            yield Raw(place, written, problem)
-        elif any(cell.strip() for cell in cells) and written != header.written:
-            if len(taken) > 1 and (delimiter == "\t" or all(line.count(delimiter) >= len(names) - 1 for line in taken)):
-                yield Remark(_JOINED, place)
-            yield Raw(place, named_cells(names, cells))
+
+
+def read_row(lines: Iterator[str], header: Header, number: int) -> tuple[list[Raw | Remark], int]:
+    """What the row that starts at line `number` gives, and how many lines it takes."""
+    cells, taken = next(_rows(lines, header))
+    return list(_named(cells, taken, header, number)), len(taken)
 
 
 def header_names(cells: Sequence[str], columns: Columns, place: str) -> list[str] | None:
@@ -88,6 +79,7 @@ def write(tables: Iterable[pa.Table], stream: pa.NativeFile, delimiter: str) -> 
 
 def find_header(top: list[str], columns: Columns) -> Header:
     """The first line that names the key column, and the delimiter under which it does."""
+    csv.field_size_limit(max(csv.field_size_limit(), columns.longest_cell))
     for number, line in enumerate(top, 1):
         for delimiter in ",\t;|":
             cells = next(csv.reader([line[:65536]], delimiter=delimiter, skipinitialspace=True), [])
@@ -98,6 +90,19 @@ def find_header(top: list[str], columns: Columns) -> Header:
     first = next(line.strip() for line in top if line.strip())
     check_utf8({"the header": first})
     raise InputError(f"the column {columns.key} is missing (the file begins {first[:80]!r}); {columns.advice}")
+
+
+def _named(cells: list[str] | None, taken: list[str], header: Header, number: int) -> Iterator[Raw | Remark]:
+    names, delimiter = header.names, header.delimiter
+    place, written = f"line {number}", "".join(taken).rstrip("\r\n")
+    if cells is None:
+        yield Raw(place, written, 'a quoted cell is unclosed or too long; double each " inside quotes')
+    elif any(cell.strip() for cell in cells[len(names) :]):
+        yield Raw(place, written, f"{len(cells)} cells under {len(names)} columns; quote cells that hold {delimiter!r}")
+    elif any(cell.strip() for cell in cells) and written != header.written:
+        if len(taken) > 1 and (delimiter == "\t" or all(line.count(delimiter) >= len(names) - 1 for line in taken)):
+            yield Remark(_JOINED, place)
+        yield Raw(place, named_cells(names, cells))
 
 
 def _rows(lines: Iterator[str], header: Header) -> Iterator[tuple[list[str] | None, list[str]]]:

@@ -32,8 +32,8 @@ def is_one_row(line: str) -> bool:
     return isinstance(value, dict) and not fewrel.is_document(value)
 
 
-def read_lines(lines: Iterable[str]) -> Iterator[Raw]:
-    for number, line in enumerate(lines, 1):
+def read_lines(lines: Iterable[str], first: int = 1) -> Iterator[Raw]:
+    for number, line in enumerate(lines, first):
         if not line.strip():
             continue
         try:
@@ -67,6 +67,10 @@ def read_document(text: str) -> Iterator[Raw]:
         yield from (_object(f"item {number}", row) for number, row in enumerate(rows, 1))
 
 
+def dialect_of(row: Mapping[str, Any]) -> str | None:
+    return next((name for name, dialect in _DIALECTS.items() if dialect.matches(row)), None)
+
+
 def to_native(rows: Iterable[Raw]) -> Iterator[Raw | Remark]:
     for row in rows:
         yield from [row] if row.error else placed(row.place, row.values, _translated(row.values))
@@ -90,7 +94,7 @@ def _object(place: str, row: Any) -> Raw:
 
 
 def _translated(row: dict[str, Any]) -> Iterator[Mapping[str, Any] | Remark]:
-    name = next((name for name, dialect in _DIALECTS.items() if dialect.matches(row)), None)
+    name = dialect_of(row)
     try:
         yield from _DIALECTS[name].to_rows(row) if name else [row]
     except RowError:

@@ -1,6 +1,7 @@
 """Parquet."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 
 import pyarrow as pa
@@ -8,22 +9,35 @@ import pyarrow.parquet as pq
 
 from ray_relex.data.columns import column_name
 from ray_relex.data.formats.raw import Raw
-from ray_relex.data.schema import SCHEMA
+from ray_relex.data.schema import SCHEMA, TABLE_ROWS
 from ray_relex.errors import InputError
 from ray_relex.storage import Location
 
 
 def read(file: Location, types: dict[str, pa.DataType]) -> Iterator[Raw]:
-    """Also fills `types`, so that the user's own columns keep theirs."""
-    try:
-        with file.open() as stream:
-            reader = pq.ParquetFile(stream)
-            types.update({column_name(field.name): field.type for field in reader.schema_arrow})
-            rows = chain.from_iterable(batch.to_pylist() for batch in reader.iter_batches(4096))
-            for number, row in enumerate(rows, 1):
-                yield Raw(f"row {number}", row)
-    except pa.ArrowInvalid as error:
-        raise InputError(f"not a readable Parquet file ({error}); write it again") from None
+    for first, table in batches(file, types, TABLE_ROWS):
+        yield from (Raw(f"row {number}", row) for number, row in enumerate(table.to_pylist(), first))
+
+
+def batches(
+    file: Location, types: dict[str, pa.DataType], rows: int, start: int = 0, stop: int | None = None
+) -> Iterator[tuple[int, pa.Table]]:
+    """Tables of the row groups from `start` to `stop`, each after its first row's number.
+
+    Also fills `types`, so that the user's own columns keep theirs.
+    """
+    with _opened(file) as reader:
+        types.update({column_name(field.name): field.type for field in reader.schema_arrow})
+        number = 1 + sum(reader.metadata.row_group(group).num_rows for group in range(start))
+        for batch in reader.iter_batches(rows, range(reader.num_row_groups)[start:stop], use_threads=False):
+            batch.validate(full=True)
+            yield number, pa.Table.from_batches([batch])
+            number += len(batch)
+
+
+def group_sizes(file: Location) -> list[int]:
+    with _opened(file) as reader:
+        return [reader.metadata.row_group(group).num_rows for group in range(reader.num_row_groups)]
 
 
 def write(tables: Iterable[pa.Table], stream: pa.NativeFile) -> None:
@@ -46,3 +60,12 @@ def read_table(file: Location, columns: list[str] | None = None) -> pa.Table:
 def write_table(table: pa.Table, file: Location) -> None:
     with file.create() as stream:
         write([table], stream)
+
+
+@contextmanager
+def _opened(file: Location) -> Iterator[pq.ParquetFile]:
+    try:
+        with file.open() as stream:
+            yield pq.ParquetFile(stream)
+    except pa.ArrowInvalid as error:
+        raise InputError(f"not a readable Parquet file ({error}); write it again") from None
