@@ -23,6 +23,7 @@ from ray_relex.errors import InputError
 from ray_relex.storage import Location
 
 GROUP_SHARDS = 64
+SCRATCH = "scratch"
 
 
 @dataclass(frozen=True)
@@ -65,13 +66,13 @@ class BlockWork:
         if self.max_bad_share is None:
             summary["error"] = spool.first or summary["error"]
         counts = {"accepted": reader.accepted, "rejected": spool.count}
-        return summary | counts | asdict(extent) | {"counts": dict(findings.counts), "places": findings.first}
+        return summary | counts | asdict(extent) | {"findings": findings.as_json()}
 
     def rejects_of(self, name: str) -> Location:
-        return self.folder / "rejects" / f"{name}.jsonl"
+        return self.folder / SCRATCH / "rejects" / f"{name}.jsonl"
 
     def ids_of(self, name: str) -> Location:
-        return self.folder / "ids" / f"{name}.bin"
+        return self.folder / SCRATCH / "ids" / f"{name}.bin"
 
     def mend_ids(self, group: dict[str, Any], number: int, renumbered: Sequence[Location]) -> dict[str, Any]:
         """Rewrite the shards of a group that has later copies of other groups' pairs."""

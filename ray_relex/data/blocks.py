@@ -1,11 +1,13 @@
 """Cutting an input into blocks that can be read side by side. Only the files' sizes and first bytes are read."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import io
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from ray_relex.data.files import format_of, is_compressed, layout_of, named
+from ray_relex.data.files import Layout, format_of, is_compressed, layout_of, named
 from ray_relex.data.formats import parquet
+from ray_relex.errors import InputError
 from ray_relex.storage import Location
 
 BLOCK_BYTES = 2**23
@@ -40,14 +42,15 @@ class Piece(NamedTuple):
 
 Block = Sequence[Piece]
 """Some whole files, or one part of a file."""
+Divisible = Callable[[Location, Layout], bool]
 
 
-def plan_blocks(files: Iterable[Location], encoding: str = "utf-8", split: bool = True) -> list[Block]:
-    """In the order of the rows. Without `split`, every file stays whole."""
+def plan_blocks(files: Iterable[Location], encoding: str = "utf-8", divisible: Divisible | None = None) -> list[Block]:
+    """In the order of the rows. Large Parquet files are cut, and so are text files that are `divisible`, or all."""
     blocks: list[Block] = []
     group: list[Piece] = []
     for piece in map(Piece.whole, files):
-        parts = list(_parts(piece, encoding)) if split and piece.size > BLOCK_BYTES else []
+        parts = list(_parts(piece, encoding, divisible)) if piece.size > BLOCK_BYTES else []
         if group and (parts or len(group) == _MOST_FILES or size_of([*group, piece]) > BLOCK_BYTES):
             blocks.append(group)
             group = []
@@ -60,7 +63,20 @@ def size_of(block: Block) -> int:
     return sum(piece.size for piece in block)
 
 
-def _parts(piece: Piece, encoding: str) -> Iterator[Piece]:
+def lines_of(piece: Piece, longest: int) -> Iterator[str]:
+    """The lines of a UTF-8 file that start in this part of it."""
+    with piece.file.open() as stream:
+        position = stream.seek(max(0, piece.start - 1))
+        text = io.TextIOWrapper(io.BufferedReader(stream), "latin-1", newline="")  # One character for each byte.
+        while position < (piece.stop or 0) and (line := text.readline(longest + 1)):
+            if len(line) > longest:
+                raise InputError(f"the line at byte {position:,} is over {longest:,} bytes long; write one row a line")
+            if position >= piece.start:
+                yield line.encode("latin-1").decode(errors="surrogateescape")
+            position += len(line)
+
+
+def _parts(piece: Piece, encoding: str, divisible: Divisible | None) -> Iterator[Piece]:
     file = piece.file
     with named(file):
         if format_of(file) == "parquet":
@@ -69,7 +85,9 @@ def _parts(piece: Piece, encoding: str) -> Iterator[Piece]:
                 if (size := ROW_BYTES * sum(sizes[start:stop])) >= BLOCK_BYTES or stop == len(sizes):
                     yield Piece(file, size, start, stop, last=stop == len(sizes))
                     start = stop
-        elif not is_compressed(file) and layout_of(file, encoding):
+        elif not is_compressed(file) and (layout := layout_of(file, encoding)):
+            if divisible and not divisible(file, layout):
+                return
             count = -(-piece.size // BLOCK_BYTES)
             for start, stop in pairwise(piece.size * at // count for at in range(count + 1)):
                 yield Piece(file, stop - start, start, stop, aligned=not start, last=stop == piece.size)

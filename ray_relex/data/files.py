@@ -137,16 +137,19 @@ def read_rows(file: Location, types: dict[str, pa.DataType], encoding: str = "ut
                     yield from delimited.read(rest, RECORDS)
 
 
-def read_plain_rows(file: Location, columns: Columns, encoding: str = "utf-8") -> Iterator[Raw]:
-    """Rows as they are written, in Parquet, a workbook, JSON, CSV or TSV."""
-    findings = Findings()
+def read_plain_rows(
+    file: Location, columns: Columns, encoding: str = "utf-8", overall: Findings | None = None
+) -> Iterator[Raw]:
+    """Rows as they are written, in Parquet, a workbook, JSON, CSV or TSV. Remarks go to `overall`, or to the log."""
+    findings = overall or Findings()
     with named(file):
         for row in _plain_rows(file, columns, encoding):
             if isinstance(row, Remark):
                 findings.add(row.what, f"{file}, {row.place}")
             else:
                 yield row
-    findings.warn()
+    if not overall:
+        findings.warn()
 
 
 def read_text(file: Location, most: int = -1, encoding: str = "utf-8") -> str:

@@ -2,8 +2,9 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from ray_relex.data.offsets import MISCOUNTS, Span, is_whole, mending
 from ray_relex.errors import InputError
@@ -33,6 +34,17 @@ class Findings:
 
     counts: Counter[str] = field(default_factory=Counter)
     first: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def from_json(cls, stored: Sequence[Sequence[Any]], moved: Callable[[str], str] = str) -> Findings:
+        """`moved` rewrites each place."""
+        findings = cls()
+        for what, place, count in stored:
+            findings.add(what, moved(place), count)
+        return findings
+
+    def as_json(self) -> list[list[Any]]:
+        return [[what, self.first.get(what, ""), count] for what, count in self.counts.items()]
 
     def add(self, what: str, place: str = "", count: int = 1) -> None:
         if count:

@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from ray_relex.data.checks import Screened, of_label
 from ray_relex.data.schema import Record
 from ray_relex.errors import InputError, RowError
 
@@ -90,10 +91,20 @@ class Labels:
     def numbers(self, labels: Iterable[str]) -> np.ndarray:
         return np.array([self.number(label) for label in labels], dtype=np.int64)
 
-    def check(self, record: Record) -> None:
+    @property
+    def check(self) -> Screened:
+        """That a record has a label, and that it is one of these."""
+        return of_label(self._has_label)
+
+    @property
+    def check_given(self) -> Screened:
+        """That any labels that a record has are among these."""
+        return of_label(self._knows_labels)
+
+    def _has_label(self, record: Record) -> None:
         self.number(label_of(record))
 
-    def check_given(self, record: Record) -> None:
+    def _knows_labels(self, record: Record) -> None:
         self.numbers(labels_in(record))
 
 

@@ -1,7 +1,6 @@
 """The driver's part in reading an input: it hands out blocks, and puts their summaries together in order."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -24,27 +23,37 @@ Mapper = Callable[[str, Any, Callable[[int], Summary], Sequence[int]], list[Summ
 IDS_AT_ONCE = 2**19
 
 
+class Verdicts:
+    """Adds up the findings of blocks, in order, and judges each file that was read in parts."""
+
+    def __init__(self) -> None:
+        self.overall, self._in_file = Findings(), Findings()
+
+    def add(self, piece: Piece, findings: Findings) -> None:
+        self.overall.update(findings)
+        if not piece.is_whole:
+            self._in_file = self._in_file if piece.start else Findings()
+            self._in_file.update(findings)
+            self._in_file.judge_offsets(finished=piece.last)
+
+
 def shard_input(
     files: Sequence[Location], work: BlockWork, rejects: Rejects | None, run: Mapper, tell: Callable[[int], None]
 ) -> Summary:
     """Returns the shards' manifest. The rows, the errors and the rejects are those of reading the files in order."""
-    overall, in_file, lines, groups = Findings(), Findings(), 0, []
+    verdicts, lines, groups = Verdicts(), 0, []
     for block, summary in _summaries(files, work, run, tell):
         piece = block[0]
-        in_file, lines = (in_file, lines) if piece.start else (Findings(), 0)
-        moved = partial(_moved, f"{piece.file}", lines)
+        lines = lines if piece.start else 0
+        moved = partial(_moved, str(piece.file), lines)
         if rejects:
             rejects.replay(work.rejects_of(summary["name"]), summary["rejected"], summary["accepted"], moved)
         if summary["error"]:
             raise InputError(moved(summary["error"]))
-        findings = Findings(Counter(summary["counts"]), {what: moved(at) for what, at in summary["places"].items()})
-        if not piece.is_whole:
-            in_file.update(findings)
-            in_file.judge_offsets(finished=piece.last)
-        overall.update(findings)
+        verdicts.add(piece, Findings.from_json(summary["findings"], moved))
         lines += summary["lines"]
         groups += summary["groups"]
-    conclude(files, overall, bool(groups or (rejects and rejects.count)), labelled="relation" not in work.drop)
+    conclude(files, verdicts.overall, bool(groups or (rejects and rejects.count)), labelled="relation" not in work.drop)
     _number_copies([group for group in groups if group["derived"]], work, run)
     return join_manifests(groups)
 

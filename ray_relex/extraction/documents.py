@@ -15,6 +15,7 @@ from ray_relex.data.columns import Columns, folded_name
 from ray_relex.data.entities import is_blank, misplaced_error, whole_number
 from ray_relex.data.files import ending, format_of, read_plain_rows, read_text
 from ray_relex.data.findings import Findings
+from ray_relex.data.formats.raw import Raw
 from ray_relex.data.offsets import likely_cause
 from ray_relex.data.reading import parse_row
 from ray_relex.data.records import HOW_TO_DECODE, single_value
@@ -57,24 +58,40 @@ def read_documents(
     root: Location, files: Iterable[Location], text_column: str, own_spans: bool, encoding: str = "utf-8"
 ) -> Iterator[Document]:
     """A text file is one document, named by its path. So is each row of a table, by its id or its place."""
+    findings = Findings()
+    for file in files:
+        yield from documents_of(root, file, text_column, own_spans, encoding, findings)
+    findings.warn()
+
+
+def documents_of(
+    root: Location,
+    file: Location,
+    text_column: str,
+    own_spans: bool,
+    encoding: str,
+    overall: Findings,
+    some_rows: Iterable[Raw] | None = None,
+) -> Iterator[Document]:
+    """A whole file's spans are judged here. Those of `some_rows` are only added to `overall`."""
     key = folded_name(text_column)
     advice = "name the documents' column text, or pass --text-column"
     columns = Columns(key, {"doc_id": ["id"], "entities": ["ents", "spans"], key: []}, advice, MAX_DOCUMENT_CHARACTERS)
-    for file in files:
-        name = file.path.removeprefix(f"{root.path}/") if file != root else file.name
-        if format_of(file) in (None, "txt"):
-            if own_spans:
-                raise InputError(f"{file} is plain text, with no entities marked; pass --dictionary or --ner")
-            yield Document(name, _plain_text(file, encoding))
-            continue
-        findings = Findings()
-        for row in read_plain_rows(file, columns, encoding):
-            spans = partial(own_entities, findings=findings, place=f"{file}, {row.place}") if own_spans else None
-            yield parse_row(file, row, columns, partial(_document, columns, f"{name}, {row.place}", spans))
-            if findings.first:
-                findings.judge_offsets(finished=False)
+    name = file.path.removeprefix(f"{root.path}/") if file != root else file.name
+    if format_of(file) in (None, "txt"):
+        if own_spans:
+            raise InputError(f"{file} is plain text, with no entities marked; pass --dictionary or --ner")
+        yield Document(name, _plain_text(file, encoding))
+        return
+    findings = Findings()
+    for row in some_rows or read_plain_rows(file, columns, encoding, findings):
+        spans = partial(own_entities, findings=findings, place=f"{file}, {row.place}") if own_spans else None
+        yield parse_row(file, row, columns, partial(_document, columns, f"{name}, {row.place}", spans))
+        if not some_rows:
+            findings.judge_offsets(finished=False)
+    if not some_rows:
         findings.judge_offsets()
-        findings.warn()
+    overall.update(findings)
 
 
 def sentences_of(document: Document, settings: Extract) -> Iterator[Record]:

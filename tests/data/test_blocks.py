@@ -18,7 +18,6 @@ from helpers import read_jsonl, write_jsonl
 from ray_relex import InputError
 from ray_relex.data import batches, block_work, blocks, reading, sharding
 from ray_relex.data.block_work import BlockWork
-from ray_relex.data.checks import of_label
 from ray_relex.data.findings import Findings
 from ray_relex.data.labels import Labels, OneSpelling
 from ray_relex.data.rejects import Rejects
@@ -136,7 +135,7 @@ def test_blocks_and_the_screen_agree_with_the_row_validator(tmp_path, monkeypatc
         draw, files = random.Random(seed), [Location.of(tmp_path / f"{seed}{name}.{ending}") for name in "ab"]
         for file in files:
             drawn_file(draw, tmp_path / file.name)
-        checks = [of_label(Labels(("runs", "none"), ()).check_given)] * (seed % 2)
+        checks = [Labels(("runs", "none"), ()).check_given] * (seed % 2)
         for set_aside in (True, False):
             monkeypatch.setattr(batches, "SMALL_FILE_BYTES", 10**9)
             expected = outcome("rows", lambda r, f=files, c=checks: reading.read_tables(f, c, r), set_aside)

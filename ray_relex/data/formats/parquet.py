@@ -14,8 +14,8 @@ from ray_relex.errors import InputError
 from ray_relex.storage import Location
 
 
-def read(file: Location, types: dict[str, pa.DataType]) -> Iterator[Raw]:
-    for first, table in batches(file, types, TABLE_ROWS):
+def read(file: Location, types: dict[str, pa.DataType], start: int = 0, stop: int | None = None) -> Iterator[Raw]:
+    for first, table in batches(file, types, TABLE_ROWS, start, stop):
         yield from (Raw(f"row {number}", row) for number, row in enumerate(table.to_pylist(), first))
 
 
