@@ -6,13 +6,22 @@ from typing import Any
 
 import pyarrow as pa
 
-from ray_relex.data.formats import doccano, fewrel, label_studio, opennre, spert, tacred
+from ray_relex.data.formats import doccano, docred, dygie, fewrel, label_studio, opennre, prodigy, spert, tacred
 from ray_relex.data.formats.raw import Raw, Remark, placed
 from ray_relex.data.schema import to_json, to_records
 from ray_relex.errors import InputError, RowError
 
-_DIALECTS = {"TACRED": tacred, "OpenNRE": opennre, "FewRel": fewrel}
-_ANNOTATED = {"SpERT": spert, "doccano": doccano, "Label Studio": label_studio}
+_DIALECTS = {
+    "TACRED": tacred,
+    "OpenNRE": opennre,
+    "FewRel": fewrel,
+    "SpERT": spert,
+    "doccano": doccano,
+    "Label Studio": label_studio,
+    "Prodigy": prodigy,
+    "DocRED": docred,
+    "DyGIE++ or PURE": dygie,
+}
 
 
 def is_one_row(line: str) -> bool:
@@ -23,8 +32,8 @@ def is_one_row(line: str) -> bool:
     return isinstance(value, dict) and not fewrel.is_document(value)
 
 
-def read_lines(lines: Iterable[str]) -> Iterator[Raw]:
-    for number, line in enumerate(lines, 1):
+def read_lines(lines: Iterable[str], first: int = 1) -> Iterator[Raw]:
+    for number, line in enumerate(lines, first):
         if not line.strip():
             continue
         try:
@@ -58,6 +67,10 @@ def read_document(text: str) -> Iterator[Raw]:
         yield from (_object(f"item {number}", row) for number, row in enumerate(rows, 1))
 
 
+def dialect_of(row: Mapping[str, Any]) -> str | None:
+    return next((name for name, dialect in _DIALECTS.items() if dialect.matches(row)), None)
+
+
 def to_native(rows: Iterable[Raw]) -> Iterator[Raw | Remark]:
     for row in rows:
         yield from [row] if row.error else placed(row.place, row.values, _translated(row.values))
@@ -81,12 +94,9 @@ def _object(place: str, row: Any) -> Raw:
 
 
 def _translated(row: dict[str, Any]) -> Iterator[Mapping[str, Any] | Remark]:
-    name = next((name for name, dialect in (_DIALECTS | _ANNOTATED).items() if dialect.matches(row)), None)
+    name = dialect_of(row)
     try:
-        if name in _ANNOTATED:
-            yield from _ANNOTATED[name].to_rows(row)
-        else:
-            yield _DIALECTS[name].to_native(row) if name else row
+        yield from _DIALECTS[name].to_rows(row) if name else [row]
     except RowError:
         raise
     except (AttributeError, LookupError, TypeError, ValueError) as error:
