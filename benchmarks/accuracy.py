@@ -10,6 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from ray_relex.selftrain.flow import Flow
+from ray_relex.selftrain.learn import learn
 
 from ray_relex.config.loading import changed, load_settings, model_settings, parse_assignments
 from ray_relex.config.settings import Settings
@@ -21,8 +23,6 @@ from ray_relex.pipeline.ingest import Source, Sources
 from ray_relex.pipeline.stages import REVISION, Stages
 from ray_relex.reporting.spread import mean_and_spread
 from ray_relex.selftrain.blueprint import Blueprint
-from ray_relex.selftrain.flow import Flow
-from ray_relex.selftrain.learn import learn
 from ray_relex.storage import Location, digest
 
 BENCHMARKS = ("SemEval-10", "SemEval-19", "FewRel-16", "ChemProt-5", "CoNLL04", "CoNLL04+100")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from ray_relex.selftrain.flow import Flow
 
 from ray_relex.commands.distant import distant
 from ray_relex.config.loading import changed, load_settings, model_settings, parse_assignments
@@ -24,7 +25,6 @@ from ray_relex.pipeline.progress import Progress
 from ray_relex.pipeline.stages import Stages
 from ray_relex.reporting.spread import mean_and_spread
 from ray_relex.selftrain.blueprint import Blueprint
-from ray_relex.selftrain.flow import Flow
 from ray_relex.storage import Location, digest
 
 

@@ -3,7 +3,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from helpers import TINY, write_jsonl
+from helpers import TINY, overridden, write_jsonl
 from hypothesis import settings
 
 # Ray probes cloud metadata addresses unless its home has this file. Models stay in the user's cache.
@@ -13,6 +13,8 @@ Path(HOME.name, "ray_bootstrap_config.yaml").write_text("{}\n")
 os.environ |= {"HOME": HOME.name, "MLFLOW_DISABLE_TELEMETRY": "true"}
 for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI", "RELEX_DEMO_OUT"):
     os.environ.pop(name, None)
+
+NO_RAY = ("--set", "cluster.ray=false")
 
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -71,7 +73,7 @@ def train(relex, files, encoder):
     def run(out, *options, **given):
         chosen = {name: files[name] for name in ("labeled", "unlabeled", "test")} | given
         inputs = [part for name, file in chosen.items() if file for part in (f"--{name}", file)]
-        return relex("train", *inputs, "--encoder", encoder, "--out", out, "--set", "cluster.ray=false", *options)
+        return relex("train", *overridden([*inputs, "--encoder", encoder, "--out", out], *options), *NO_RAY)
 
     return run
 
@@ -79,14 +81,15 @@ def train(relex, files, encoder):
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory, files, encoder):
     """The folder of a finished `auto` run."""
-    from ray_relex.commands.train import self_train
+    from ray_relex.commands.train import train
     from ray_relex.config.settings import Cluster, Corpus, Settings
-    from ray_relex.pipeline.ingest import Source, Sources
+    from ray_relex.pipeline.progress import Progress
+    from ray_relex.pipeline.sources import Source, Sources
 
     out = tmp_path_factory.mktemp("run")
     sources = Sources(**{name: Source.of(str(files[name])) for name in ("labeled", "unlabeled", "test")})
     chosen = Settings(encoder=encoder, precision="fp32", cluster=Cluster(ray=False), corpus=Corpus(sample=300))
-    self_train(sources, chosen, str(out))
+    train(sources, chosen, str(out), False, Progress())
     return out
 
 

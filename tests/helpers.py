@@ -61,3 +61,18 @@ def mlflow_runs(run):
 
     client = open_client(f"sqlite:///{run}/mlflow.db")
     return client, client.search_runs([client.get_experiment_by_name("ray-relex").experiment_id])
+
+
+def overridden(options, *changes):
+    """The options, each with its one value, without those that the changes give again, and then the changes."""
+    pairs = zip(options[::2], options[1::2], strict=True)
+    return [*(part for pair in pairs if pair[0] == "--set" or pair[0] not in changes for part in pair), *changes]
+
+
+def documents(file, own_spans=False, encoding="utf-8"):
+    from ray_relex.data.findings import Findings
+    from ray_relex.extraction.documents import documents_of
+
+    found = list(documents_of(file, file, "text", own_spans, encoding, findings := Findings()))
+    findings.warn()
+    return found

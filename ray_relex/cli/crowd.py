@@ -24,7 +24,7 @@ app = Typer(help="Teach annotators with machine-picked examples, collect their v
 
 @app.callback()
 def needs_extra() -> None:
-    require_extra("multipart", "crowd")
+    require_extra("python_multipart", "crowd")
 
 
 @app.command(cls=o.Command)
@@ -130,13 +130,17 @@ def export(
 
 @app.command("import", cls=o.Command)
 def import_votes(
-    campaign: Campaign, votes: Annotated[str, Argument(help="A table of id, worker and label.", metavar="FILE")]
+    campaign: Campaign,
+    votes: Annotated[str, Argument(help="A table of id, worker and label.", metavar="FILE")],
+    assignments: o.Set = None,
 ) -> None:
     """Add votes from another platform."""
     from ray_relex.crowd import exchange
     from ray_relex.storage import Location
 
-    new, repeated = exchange.import_votes(_open(campaign), Location.of(votes))
+    new, repeated = exchange.import_votes(
+        _open(campaign), Location.of(votes), o.settings_from(None, assignments).encoding
+    )
     print(f"Imported {new:,} votes" + (f"; {repeated:,} more were there already" if repeated else ""))
 
 

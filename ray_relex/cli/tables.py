@@ -94,9 +94,10 @@ def print_run(finished: Finished) -> None:
     print(f"Chosen:    the {results['delivered']}, because {results['reason']}")
     if rates := results.get("pairs_a_second"):
         print("Speed:     {student:,.0f} pairs a second, and its teacher {teacher:,.0f}".format(**rates))
-    if (check := results["int8"]) and "agreement" in check:
-        verdict = "used on CPUs" if check["used"] else "not used"
-        print(f"Int8:      {verdict}: the same label for {check['agreement']:.1%} of {check['rows']:,} corpus rows")
+    if (check := results["int8"]) and check["used"]:
+        print(f"Int8:      used on CPUs: the same label for {check['agreement']:.1%} of {check['rows']:,} corpus rows")
+    elif check:
+        print(f"Int8:      not used: {check['reason']}")
     print(f"Model:     {run.model}")
     print(f"Report:    {run.place / 'report.html'}")
     print(f"MLflow:    {how_to_view(finished.tracking_uri)}")

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,10 @@ from ray_relex.config.settings import PAPER_ENCODER, Settings
 from ray_relex.data.reading import read_tables
 from ray_relex.data.schema import TYPED_PAIR, Record, concatenate
 from ray_relex.distributed.connection import cluster_address
+from ray_relex.distributed.engine import Engine
 from ray_relex.errors import InputError, require_extra
 from ray_relex.learning.metrics import score
-from ray_relex.model.card import Card
+from ray_relex.model.card import FILE_NAME, Card
 from ray_relex.pipeline.progress import Progress
 from ray_relex.pipeline.sources import Source
 from ray_relex.speed.contest import Entry, call, race
@@ -46,12 +48,24 @@ def benchmark(plan: Plan, settings: Settings, progress: Progress) -> dict[str, A
         for card in trained if record.get("relation") else ():
             card.labels.check(record)
 
-    table = _first_rows(read_tables(plan.source.files, [check]), plan.rows)
+    table = _first_rows(read_tables(plan.source.files, [check], encoding=settings.encoding), plan.rows)
     rows = table.select([name for name in TYPED_PAIR if name in table.column_names]).to_pylist()
     gold: list[Any] = table["relation"].to_pylist() if "relation" in table.column_names else [None]
+    timed = partial(_timed, plan, cards[0], rows, gold, settings.cluster.gpu)
     if cluster_address(settings.cluster):
         os.environ.pop("OMP_NUM_THREADS", None)  # Ray gives a job's driver one thread, and the whole node is meant.
-    device, threads = call("ours:hardware", settings.cluster.gpu)
+        with Engine(settings.cluster, progress.note) as engine:
+            if settings.cluster.ray and engine.plan().gpu:
+                stored = [Location.of(model) / FILE_NAME for model in (*plan.models, plan.peer) if model]
+                engine.check_reach([], stored)
+                return engine.call(partial(timed, Progress()), wants_gpu=True)
+    return timed(progress)
+
+
+def _timed(
+    plan: Plan, card: Card, rows: list[Record], gold: list[Any], gpu: bool | None, progress: Progress
+) -> dict[str, Any]:
+    device, threads = call("ours:hardware", gpu)
     if device == "cpu":
         require_extra("onnxruntime", "benchmark")
     with ExitStack() as stack:
@@ -60,7 +74,7 @@ def benchmark(plan: Plan, settings: Settings, progress: Progress) -> dict[str, A
         peer = stack.enter_context(Location.of(plan.peer).on_disk()) if plan.peer else scratch / "peer"
         with progress.task("Prepare the peers"):
             if not plan.peer:
-                call("ours:write_untrained", PAPER_ENCODER, "supervised", cards[0].labels, peer)
+                call("ours:write_untrained", PAPER_ENCODER, "supervised", card.labels, peer)
             peers = _peers(peer, scratch, device, threads)
         ours = [
             Entry(name, "ours:Ours", (model, device, "auto")) for name, model in zip(plan.models, models, strict=True)
@@ -79,7 +93,7 @@ def benchmark(plan: Plan, settings: Settings, progress: Progress) -> dict[str, A
         lines = [line(entry) for entry in (*ours, *peers)]
         for model, one in zip(models, lines, strict=False):
             one |= call("ours:ceiling", model, device, rows)
-        steps = _training(cards[0], rows, scratch, device, plan.turns, progress) if plan.training else []
+        steps = _training(card, rows, scratch, device, plan.turns, progress) if plan.training else []
     return {"device": device, "threads": threads, "pairs": len(rows), "inference": lines, "training": steps}
 
 

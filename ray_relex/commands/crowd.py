@@ -46,8 +46,8 @@ def create(
     labels = card.labels
     if labels.negative is None:  # Annotators can always say that there is no relation.
         labels = Labels((*labels.names, "no_relation"), (*labels.no_relation, "no_relation"))
-    meanings = read_definitions(Location.of(definitions), labels)
-    examples = to_records(read_table(Location.of(gold), [labels.check])) if gold else []
+    meanings = read_definitions(Location.of(definitions), labels, settings.encoding)
+    examples = to_records(read_table(Location.of(gold), [labels.check], settings.encoding)) if gold else []
     facts = Facts(labels, meanings, settings.crowd, settings.seed, _trained_with(place, card))
     folder.parent.mkdir(parents=True, exist_ok=True)
     with (

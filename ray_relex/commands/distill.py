@@ -34,7 +34,8 @@ def distill(
     key = digest([params, bounds, blueprint.key, source.key, sources.fingerprints("test")])
     with open_run(out, key, sources.places, settings, overwrite, progress, place) as run:
         reader = Reader(blueprint, sources, run.stages, run.folder.rejects)
-        test = sources.test and reader.read("Read the test set", sources.test, [card.labels.check, fits], source.key)
+        checks = [card.labels.check, fits]
+        test = reader.read("Read the test set", sources.test, checks, source.key) if sources.test else None
         corpus = reader.read("Read the corpus", sources.unlabeled, [fits], source.key, reader.rejects, LABEL_COLUMNS)
         if len(corpus) < _LEAST_ROWS:
             raise InputError(f"The corpus has {len(corpus)} rows; give {_LEAST_ROWS} or, better, thousands")

@@ -2,8 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
 from ray_relex.config.settings import Settings
-from ray_relex.data.reading import Check
+from ray_relex.data.checks import Check, Screened
 from ray_relex.data.schema import IDENTIFIED_PAIR, LABEL_COLUMNS, TYPES, Record
 from ray_relex.errors import RowError
 from ray_relex.learning.metrics import score_probabilities
@@ -18,7 +21,7 @@ from ray_relex.storage import Location
 def evaluate(model: str, source: Source, settings: Settings, per_pair: bool, progress: Progress) -> dict[str, Any]:
     """Every row counts, so a bad one is an error however large the file."""
     labels = Card.read(Location.of(model)).labels
-    checks: list[Check] = [labels.check_given] if per_pair else [_by_sentence, labels.check]
+    checks: list[Check] = [labels.check_given] if per_pair else [Screened(_by_sentence, _are_not_distant), labels.check]
     with predicted(Location.of(model), source, checks, settings, progress) as (rows, probabilities):
         if per_pair:
             return score_pairs(rows.records([*IDENTIFIED_PAIR, *TYPES, *LABEL_COLUMNS]), probabilities, labels)
@@ -28,3 +31,8 @@ def evaluate(model: str, source: Source, settings: Settings, per_pair: bool, pro
 def _by_sentence(record: Record) -> None:
     if record.get("label_source") == "distant":
         raise RowError("a distant label is true of its entity pair, not of each sentence; pass --per-pair")
+
+
+def _are_not_distant(table: pa.Table) -> np.ndarray:
+    sources = table["label_source"].to_pylist() if "label_source" in table.column_names else [None] * len(table)
+    return np.array([source != "distant" for source in sources])

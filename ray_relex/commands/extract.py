@@ -47,7 +47,7 @@ def pairs(
     seeds = labeled.places if labeled else ()
     inputs = [*documents.places, *seeds]
     with open_output([lasting(out)], inputs, settings, overwrite, progress, has_rejects=False) as output:
-        signatures = typed_signatures(read_table(place) for place in seeds)
+        signatures = typed_signatures(read_table(place, (), settings.encoding) for place in seeds)
         found = find_pairs(
             output.stages, documents, replace(documents.pairing(settings), signatures=signatures), settings
         )

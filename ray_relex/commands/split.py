@@ -28,7 +28,8 @@ def split(
     """`labeled`, `unlabeled` and `dev` from the training file, and `others` cut to the same relations."""
     seed, no_relation = settings.seed, settings.no_relation
     spelling = OneSpelling(no_relation)
-    tables = {name: read_table(source, [spelling]) for name, source in {"train": train, **(others or {})}.items()}
+    places = {"train": train, **(others or {})}
+    tables = {name: read_table(place, [spelling], settings.encoding) for name, place in places.items()}
     if top:
         kept = top_relations(tables["train"]["relation"].to_pylist(), top, no_relation)
         tables = {name: table.filter(np.isin(table["relation"].to_pylist(), kept)) for name, table in tables.items()}

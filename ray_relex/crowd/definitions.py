@@ -16,7 +16,7 @@ _COLUMNS = Columns(
 _NO_RELATION = "The sentence states none of these relations from HEAD to TAIL."
 
 
-def read_definitions(source: Location, labels: Labels) -> list[str]:
+def read_definitions(source: Location, labels: Labels, encoding: str = "utf-8") -> list[str]:
     """One for each class. No relation has a definition of its own, unless the file gives another."""
     written: dict[int, str] = {}
 
@@ -27,7 +27,7 @@ def read_definitions(source: Location, labels: Labels) -> list[str]:
             raise RowError(f"{name} has {'a second' if definition else 'no'} definition; give it exactly one")
         written[number] = definition
 
-    read_plain(source, _COLUMNS, add)
+    read_plain(source, _COLUMNS, add, encoding)
     if missing := [name for name in labels.relations if labels.number(name) not in written]:
         raise InputError(f"{source} does not define {', '.join(missing)}; add a row for each")
     return [written.get(number, _NO_RELATION) for number in range(len(labels))]

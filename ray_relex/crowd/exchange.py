@@ -30,7 +30,7 @@ _VOTES = Columns(
 )
 
 
-def import_votes(store: Store, source: Location) -> tuple[int, int]:
+def import_votes(store: Store, source: Location, encoding: str = "utf-8") -> tuple[int, int]:
     """All or nothing. Returns how many votes are new, and how many the campaign already had."""
     facts, votes = store.facts, dict[tuple[int, str], int]()
     with store.reading() as database:
@@ -55,7 +55,7 @@ def import_votes(store: Store, source: Location) -> tuple[int, int]:
         ):
             raise RowError(f"{worker} already has another answer to {key}; keep one")
 
-    rows = len(read_plain(source, _VOTES, add))
+    rows = len(read_plain(source, _VOTES, add, encoding))
     new = {vote: answer for vote, answer in votes.items() if earlier.get(vote) != (VOTE, answer)}
     with store.writing() as database:
         for name in dict.fromkeys(name for _, name in new):

@@ -18,12 +18,11 @@ from ray_relex.data.ids import TableIds, changes, with_copies
 from ray_relex.data.reading import Reader
 from ray_relex.data.rejects import HopelessError, Spool
 from ray_relex.data.schema import without
-from ray_relex.data.shards import cut, write_parts
+from ray_relex.data.shards import SCRATCH, cut, write_parts
 from ray_relex.errors import InputError
 from ray_relex.storage import Location
 
 GROUP_SHARDS = 64
-SCRATCH = "scratch"
 
 
 @dataclass(frozen=True)

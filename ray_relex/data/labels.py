@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ray_relex.data.checks import Screened, of_label
 from ray_relex.data.schema import Record
@@ -128,3 +131,14 @@ class OneSpelling:
             earlier = self._spellings.setdefault(_folded(label), label)
             if earlier != label and not is_no_relation(label, self._no_relation):
                 raise RowError(f"the label {label!r} is spelled {earlier!r} in an earlier row; use one spelling")
+
+    def allows(self, tables: Iterable[pa.Table]) -> bool:
+        """Whether all the labels of these tables would pass. Nothing is remembered of them."""
+        trial = deepcopy(self)
+        try:
+            for table in tables:
+                for labels in (table["relation"], pc.list_flatten(table["relation_set"])):
+                    trial({"relation_set": labels.drop_null().unique().to_pylist()})
+        except RowError:
+            return False
+        return True

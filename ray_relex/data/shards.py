@@ -13,6 +13,7 @@ from ray_relex.data.formats import parquet
 from ray_relex.data.schema import Record, common_schema, concatenate, conform
 from ray_relex.storage import Location
 
+SCRATCH = "scratch"  # In a stage's folder, what is needed only until the stage ends.
 _FIRST_ROWS = 128
 _SAMPLED_SHARDS = 64
 
@@ -48,11 +49,6 @@ class Shards:
 
     def records(self, columns: Iterable[str]) -> Iterator[Record]:
         return (record for table in self.tables(columns) for record in table.to_pylist())
-
-    def unwritten(self, folder: Location, ending: str) -> list[int]:
-        """The shards that have no result in that folder yet."""
-        written = {file.name for file in folder.children()}
-        return [index for index in range(len(self.sizes)) if part(folder, index, ending).name not in written]
 
     def column(self, name: str) -> list[Any]:
         return [value for table in self.tables([name]) for value in table[name].to_pylist()]

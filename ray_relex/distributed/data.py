@@ -57,7 +57,7 @@ def map_on_tasks[Result](
 ) -> Generator[tuple[int, Result]]:
     """For work that needs no model. Tasks reuse Ray's idle processes, where actors would start new ones."""
     dataset = _numbers(shards, tasks).map_batches(
-        _work_on, fn_args=([ray.put(work)],), compute=ray.data.TaskPoolStrategy(at_once), batch_size=None, num_cpus=1
+        partial(_work_on, work=[ray.put(work)]), compute=ray.data.TaskPoolStrategy(at_once), batch_size=None, num_cpus=1
     )
     yield from _results(dataset)
 
@@ -68,7 +68,7 @@ def call_on_worker[Result](work: Callable[[], Result], worker: Group) -> Result:
         return work()
 
     try:
-        task = ray.remote(attempted).options(num_cpus=worker.cpus, num_gpus=worker.gpus)
+        task: Any = ray.remote(attempted).options(num_cpus=worker.cpus, num_gpus=worker.gpus)
         return result_of(ray.get(task.remote(prepared)))
     except RayError as error:
         raise StoppedError(f"A worker was lost.\n{error}") from error

@@ -185,7 +185,7 @@ class Engine:
 
     @contextmanager
     def _all_cores(self) -> Iterator[None]:
-        """Ray gives a job's driver one thread. While the driver does work on a cluster of one node, it uses them all."""
+        """Ray gives a job's driver one thread. While it works on a cluster of one node, it uses all the cores."""
         import torch
 
         before = torch.get_num_threads()

@@ -54,16 +54,6 @@ def is_document_file(file: Location) -> bool:
     return ending(file) not in (None, "ann") or file.name.lower().endswith((".md", ".text"))
 
 
-def read_documents(
-    root: Location, files: Iterable[Location], text_column: str, own_spans: bool, encoding: str = "utf-8"
-) -> Iterator[Document]:
-    """A text file is one document, named by its path. So is each row of a table, by its id or its place."""
-    findings = Findings()
-    for file in files:
-        yield from documents_of(root, file, text_column, own_spans, encoding, findings)
-    findings.warn()
-
-
 def documents_of(
     root: Location,
     file: Location,
@@ -73,7 +63,10 @@ def documents_of(
     overall: Findings,
     some_rows: Iterable[Raw] | None = None,
 ) -> Iterator[Document]:
-    """A whole file's spans are judged here. Those of `some_rows` are only added to `overall`."""
+    """A text file is one document, named by its path. So is each row of a table, by its id or its place.
+
+    A whole file's spans are judged here. Those of `some_rows` are only added to `overall`.
+    """
     key = folded_name(text_column)
     advice = "name the documents' column text, or pass --text-column"
     columns = Columns(key, {"doc_id": ["id"], "entities": ["ents", "spans"], key: []}, advice, MAX_DOCUMENT_CHARACTERS)

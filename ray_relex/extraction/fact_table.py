@@ -30,6 +30,9 @@ _COLUMNS = Columns(
 )
 
 
+type Bearer = tuple[str, str | None, tuple[str, str]]  # An id, with its entity's type and names.
+
+
 class Party(NamedTuple):
     name: str | None
     id: str | None
@@ -92,20 +95,29 @@ class FactTable:
             self._note(entry.id, entry.type, [entry.name, *entry.aliases])
             for name in (entry.name, *entry.aliases) if keys else ():
                 self._named[folded_words(name)] |= keys
-        self.matched: set[tuple[str, str]] = set()
 
     def __len__(self) -> int:
         """The number of entity pairs."""
         return len(self._facts)
 
-    def survey(self, pairs: Iterable[Record]) -> None:
-        """Learn which entities bear each id. Call it with all the pairs before labelling any."""
-        for pair, entity in ((pair, entity) for pair in pairs for entity in ("head", "tail")):
-            if pair.get(f"{entity}_id") in self._ids:
-                self._note(pair[f"{entity}_id"], pair.get(f"{entity}_type"), _names(pair, entity))
+    @property
+    def has_ids(self) -> bool:
+        return bool(self._ids)
 
-    def label(self, pair: Record) -> Record:
-        """The pair with its distant label, or its set of them. One that the table lacks has neither."""
+    def bearers(self, pairs: Iterable[Record]) -> set[Bearer]:
+        """The entities of these pairs that bear one of the table's ids. `note` all before labelling any pair."""
+        return {
+            (pair[f"{entity}_id"], pair.get(f"{entity}_type"), _names(pair, entity))
+            for pair, entity in product(pairs, ("head", "tail"))
+            if pair.get(f"{entity}_id") in self._ids
+        }
+
+    def note(self, bearers: Iterable[Bearer]) -> None:
+        for bearer in bearers:
+            self._note(*bearer)
+
+    def label(self, pair: Record, matched: set[tuple[str, str]] | None = None) -> Record:
+        """The pair with its distant label, its set of them, or neither. The facts' keys are added to `matched`."""
         heads, tails = (self._keys(pair.get(f"{entity}_id"), *_names(pair, entity)) for entity in ("head", "tail"))
         found = [
             fact
@@ -113,7 +125,8 @@ class FactTable:
             for fact in self._facts.get(keys, ())
             if self._is(fact.head, pair, "head") and self._is(fact.tail, pair, "tail")
         ]
-        self.matched.update((fact.head.key, fact.tail.key) for fact in found)
+        if matched is not None:
+            matched.update((fact.head.key, fact.tail.key) for fact in found)
         listed = sorted({fact.relation for fact in found})
         relations = [name for name in listed if not is_no_relation(name, self._no_relation)] or listed[:1]
         # Aliases of one entity must be seen as one, in a bag and on either side of a split.
@@ -145,8 +158,9 @@ class FactTable:
             return True
         if not (party.name or party.type):
             if party.id in self._shared:
+                kinds = " and ".join(sorted(self._bearers[party.id]))
                 raise InputError(
-                    f"The id {party.id} stands for entities of the types {' and '.join(self._bearers[party.id])}; "
+                    f"The id {party.id} stands for entities of the types {kinds}; "
                     "add their names, or head_type and tail_type, to the fact table"
                 )
             return True
@@ -164,6 +178,5 @@ class FactTable:
         return found - self._ids if key else found
 
 
-def _names(pair: Record, entity: str) -> list[str]:
-    words = entity_words(pair, entity)
-    return [words, str(pair.get(f"{entity}_name") or "")]
+def _names(pair: Record, entity: str) -> tuple[str, str]:
+    return entity_words(pair, entity), str(pair.get(f"{entity}_name") or "")

@@ -12,7 +12,7 @@ from ray_relex.config.settings import Precision
 from ray_relex.data.records import Ids, to_record
 from ray_relex.data.schema import TYPED_PAIR, Record, to_table
 from ray_relex.errors import InputError, RowError
-from ray_relex.model.candidates import with_predictions
+from ray_relex.model.candidates import is_prediction, with_fields, with_predictions
 from ray_relex.model.hardware import pick_device
 from ray_relex.model.network import Network
 from ray_relex.storage import Location
@@ -63,7 +63,10 @@ class Extractor:
         pairs = to_table([{name: record[name] for name in TYPED_PAIR if name in record} for record in records])
         predicted = with_predictions(pairs, self._network.run(pairs), self._network.card)
         added = predicted.drop_columns(pairs.column_names).to_pylist()
-        return [record | prediction for record, prediction in zip(records, added, strict=True)]
+        return [
+            record | prediction if is_prediction(record) else with_fields(record, prediction)
+            for record, prediction in zip(records, added, strict=True)
+        ]
 
 
 def _as_rows(rows: Any) -> Any:

@@ -4,14 +4,17 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from tokenizers import Tokenizer
 
+from ray_relex.data.checks import Screened
 from ray_relex.data.schema import OFFSETS, PAIR, Record, entity_words, to_table
+from ray_relex.data.texts import Texts
 from ray_relex.model.card import Card, HeadName
 from ray_relex.model.signatures import Signature, signature_numbers
 from ray_relex.model.windows import Span, shift, window
@@ -60,6 +63,10 @@ class PairTokenizer:
         self.first_marker: int = tokenizer.get_vocab_size()
         self._room = max_tokens - len(self._prefix) - len(self._suffix) - MARKERS * self._markers
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.tokenizer.encode_special_tokens = True  # Pickling loses this.
+
     @classmethod
     def load(cls, folder: Location, card: Card) -> PairTokenizer:
         with (folder / FILE_NAME).open() as stream:
@@ -72,10 +79,20 @@ class PairTokenizer:
             chosen = chosen & (ids != special)
         return ids if mask is None else ids.masked_fill(chosen & (ids < self.first_marker), mask)
 
-    def check(self, record: Record) -> None:
-        """Raise `RowError` if the entities alone would not fit."""
+    @property
+    def check(self) -> Screened:
+        """That a record's entities alone would fit."""
+        return Screened(self._fits, self._surely_fit)
+
+    def _surely_fit(self, table: pa.Table) -> np.ndarray:
+        """A token takes at least one byte, so entities of ordinary length need no tokenising."""
+        texts, most = Texts(table["text"]), np.full(len(table), 2)
+        for start, end in np.reshape([table[name].to_numpy() for name in OFFSETS], (2, 2, -1)):
+            most += np.asarray(pc.binary_length(pc.utf8_normalize(texts.slices(start, end), "NFKD"))) + end - start
+        return most <= self._room
+
+    def _fits(self, record: Record) -> None:
         words = "".join(entity_words(record, e) for e in ("head", "tail"))
-        # A token takes at least one byte, so entities of ordinary length need no tokenising here.
         if len(normalize("NFKD", words).encode()) + len(words) + 2 > self._room:
             self(to_table([{name: record[name] for name in PAIR}]))
 

@@ -12,16 +12,17 @@ from ray_relex.config.settings import Extract, Settings
 from ray_relex.data.files import list_files
 from ray_relex.data.formats import parquet
 from ray_relex.data.schema import tables_of
-from ray_relex.data.shards import Shards, part, write_shards
+from ray_relex.data.shards import Shards, part
 from ray_relex.distributed.placement import Work
 from ray_relex.distributed.work import Advance, Summary
 from ray_relex.errors import InputError
 from ray_relex.extraction import facts
 from ray_relex.extraction.dictionary import Dictionary
-from ray_relex.extraction.documents import is_document_file, read_documents, sentence_tables
+from ray_relex.extraction.document_blocks import DocumentWork, shard_documents
+from ray_relex.extraction.documents import is_document_file
 from ray_relex.extraction.pairing import Pairing
 from ray_relex.extraction.reader import open_finders, read_mentions
-from ray_relex.pipeline.ingest import counted
+from ray_relex.pipeline.ingest import mapper
 from ray_relex.pipeline.labelling import Predictor
 from ray_relex.pipeline.models import Hardware, Model
 from ray_relex.pipeline.sources import Source, fingerprint
@@ -47,8 +48,8 @@ class Documents:
         return [*self.source.places, *([Location.of(self.dictionary)] if self.dictionary else [])]
 
     def pairing(self, settings: Settings) -> Pairing:
-        finders = open_finders(self.dictionary, self.ner, settings.extract, settings.cluster.gpu, settings.precision)
-        return Pairing(finders, settings.extract)
+        extract, hardware = settings.extract, (settings.cluster.gpu, settings.precision)
+        return Pairing(open_finders(self.dictionary, self.ner, extract, *hardware, settings.encoding), extract)
 
 
 @dataclass(frozen=True)
@@ -124,17 +125,13 @@ def _sentences(stages: Stages, given: Documents, own_spans: bool, settings: Sett
     roots = [Location(place.filesystem, ("/" * place.is_local + top).rstrip("/"), place.scheme) for place in places]
 
     def work(folder: Location, advance: Advance) -> Summary:
-        counts, column = Counter[str](), settings.extract.text_column
-        documents = (
-            document
-            for root, (_, files) in zip(roots, listed, strict=True)
-            for document in read_documents(root, files, column, own_spans)
-        )
-        tables = counted(sentence_tables(documents, settings.extract, counts), advance)
-        manifest = write_shards(tables, folder, min(settings.corpus.block_rows, _SENTENCES_A_SHARD))
+        rows = min(settings.corpus.block_rows, _SENTENCES_A_SHARD)
+        blocks = DocumentWork(folder, settings.extract, own_spans, rows, settings.encoding)
+        inputs = [(root, some) for root, (_, some) in zip(roots, listed, strict=True)]
+        manifest = shard_documents(inputs, blocks, mapper(stages, folder, files, advance), lambda n: advance(n, 0))
         if not manifest["rows"]:
             raise InputError(f"{given.source} is empty; it needs at least one sentence")
-        return manifest | {"counts": counts}
+        return manifest
 
     files = [file for _, some in listed for file in some]
     key = [

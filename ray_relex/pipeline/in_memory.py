@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from ray_relex.config.settings import Settings
-from ray_relex.data.reading import Check
+from ray_relex.data.checks import Check
 from ray_relex.data.schema import TYPED_PAIR
 from ray_relex.data.shards import Shards
 from ray_relex.distributed.engine import Engine

@@ -2,23 +2,23 @@
 
 import base64
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
-import pyarrow as pa
-
 from ray_relex.config.settings import Corpus
+from ray_relex.data.block_work import BlockWork
+from ray_relex.data.checks import Check
 from ray_relex.data.formats import parquet
-from ray_relex.data.reading import Check, read_tables
 from ray_relex.data.rejects import Rejects
 from ray_relex.data.schema import LABEL_COLUMNS, common_schema, without
-from ray_relex.data.shards import Shards, part, write_shards
+from ray_relex.data.sharding import Mapper, shard_input
+from ray_relex.data.shards import SCRATCH, Shards, part
 from ray_relex.distributed.placement import Work
 from ray_relex.distributed.work import Advance, Summary
 from ray_relex.pipeline.sources import Source
 from ray_relex.pipeline.stages import Stages
-from ray_relex.storage import Location
+from ray_relex.storage import Location, digest
 
 log = logging.getLogger(__name__)
 
@@ -31,14 +31,16 @@ def ingest(
     checks_key: Any,
     corpus: Corpus,
     rejects_file: Location | None = None,
-    drop: Iterable[str] = (),
+    drop: Sequence[str] = (),
 ) -> Shards:
     """Read a source into shards. With a `rejects_file`, a few bad rows of a large source go there."""
 
     def work(folder: Location, advance: Advance) -> Summary:
+        share = corpus.max_bad_share if rejects_file else None
+        blocks = BlockWork(folder, checks, corpus.block_rows, share, drop, source.encoding)
+        run = mapper(stages, folder, source.files, advance)
         with Rejects(rejects_file, corpus.max_bad_share) if rejects_file else nullcontext() as rejects:
-            tables = counted(read_tables(source.files, checks, rejects), advance)
-            manifest = write_shards((without(table, drop) for table in tables), folder, corpus.block_rows)
+            manifest = shard_input(source.files, blocks, rejects, run, lambda rows: advance(rows, 0))
         counts = {"rows": manifest["rows"], "rejected": rejects.count if rejects else 0}
         return manifest | counts | {"metrics": counts}
 
@@ -68,9 +70,11 @@ def without_labels(stages: Stages, title: str, parts: Sequence[Shards]) -> Shard
     return Shards(stage.folder, stage.key, stage.summary)
 
 
-def counted(tables: Iterable[pa.Table], advance: Advance) -> Iterator[pa.Table]:
-    """Tells of the rows read so far, as their total is not yet known."""
-    rows = 0
-    for table in tables:
-        advance(rows := rows + len(table), 0)
-        yield table
+def mapper(stages: Stages, folder: Location, files: Sequence[Location], advance: Advance) -> Mapper:
+    """Runs each step of reading these files here or on Ray Data. A broken step resumes."""
+
+    def run(step: str, key: Any, work: Callable[[int], Summary], sizes: Sequence[int]) -> list[Summary]:
+        kept = folder / SCRATCH / f"{step}-{digest(key)}"
+        return list(stages.map(kept, lambda _, item: work(item), sizes, Work.TABLES, advance, files).values())
+
+    return run

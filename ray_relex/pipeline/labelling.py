@@ -83,9 +83,8 @@ class _Encode(Predictor):
             missing[at[here]] = False
             pieces.append(self.known.probabilities[here])
         if missing.any():
-            pieces.append(
-                self.network.run(table.filter(missing), self.pooled, self.features and self.features.shard(shard))
-            )
+            features = self.features.shard(shard) if self.features else None
+            pieces.append(self.network.run(table.filter(missing), self.pooled, features))
         array = np.concatenate(pieces)[np.argsort(missing, kind="stable").argsort()]
         part(folder, shard, "npy").write_array(array)
         classes = [] if self.pooled else np.bincount(array.argmax(1), minlength=array.shape[1]).tolist()

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ray_relex.config.settings import Settings
 from ray_relex.data import writing
-from ray_relex.data.reading import Check
+from ray_relex.data.checks import Check
 from ray_relex.data.shards import Shards
 from ray_relex.distributed.engine import Engine
 from ray_relex.distributed.placement import Work
@@ -42,7 +42,7 @@ class Output:
             return
         writing.check_replaceable(place, self.overwrite)
 
-    def read(self, source: Source, checks: Sequence[Check] = (), key: Any = None, drop: Iterable[str] = ()) -> Shards:
+    def read(self, source: Source, checks: Sequence[Check] = (), key: Any = None, drop: Sequence[str] = ()) -> Shards:
         rejects = writing.rejects_beside(self.target)
         try:
             return ingest(self.stages, "Read the input", source, checks, key, self.settings.corpus, rejects, drop)

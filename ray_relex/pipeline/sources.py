@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 from ray_relex.data.files import list_files, with_texts
 from ray_relex.errors import InputError
@@ -25,7 +26,7 @@ class Source:
             map(Location.of, [given] if isinstance(given, str) or not isinstance(given, Sequence) else given)
         )
         inner = sorted(places, key=lambda place: str(place).split("/"))
-        for outer, place in zip(inner, inner[1:], strict=False):
+        for outer, place in pairwise(inner):
             if outer.contains(place):
                 raise InputError(f"{place} is given twice, so its rows would count twice; give it once")
         return cls(places, encoding)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ray_relex.data.shards import part
+from ray_relex.data.shards import SCRATCH, part
 from ray_relex.distributed.engine import Engine
 from ray_relex.distributed.placement import Work
 from ray_relex.distributed.work import Advance, Summary
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 # Raise this when a stage's result would change for the same inputs, so that older results are not reused.
 REVISION = 3
-_DONE, _SUMMARIES = "done.json", "summaries"
+_DONE = "done.json"
 
 type ShardWork = Callable[[Location, int], Summary]
 """Picklable work that writes the result for one shard into a stage's folder. Doing a shard twice is harmless."""
@@ -69,7 +69,7 @@ class Stages:
                     folder.drop_drafts()
                     summary.setdefault("metrics", {})["seconds"] = time.monotonic() - started
                     (folder / _DONE).write_json(summary)
-                    (folder / _SUMMARIES).delete()
+                    (folder / SCRATCH).delete()
                 elif first_use:
                     self.progress.note(f"{title}: finished earlier")
             summary = (folder / _DONE).read_json()
@@ -120,8 +120,8 @@ class Stages:
         returning true; later shards are then left out of the result, even if they were finished.
         """
         order = range(len(sizes)) if order is None else order
-        stored = {file.name for file in (folder / _SUMMARIES).children()}
-        files = {shard: part(folder / _SUMMARIES, shard, "json") for shard in order}
+        stored = {file.name for file in (folder / SCRATCH).children()}
+        files = {shard: part(folder / SCRATCH, shard, "json") for shard in order}
         found = {shard: file.read_json() for shard, file in files.items() if file.name in stored}
         pending = [shard for shard in order if shard not in found]
         if nature is not Work.TABLES and not enough:
@@ -147,5 +147,5 @@ class Stages:
 
 def _finish(work: ShardWork, folder: Location, shard: int) -> Summary:
     summary = work(folder, shard) | {"process": f"{socket.gethostname()}:{os.getpid()}"}
-    part(folder / _SUMMARIES, shard, "json").write_json(summary)
+    part(folder / SCRATCH, shard, "json").write_json(summary)
     return summary

@@ -10,6 +10,7 @@ from ray_relex.data.labels import Labels
 from ray_relex.errors import InputError
 from ray_relex.learning.methods import METHODS, Method
 from ray_relex.model.card import Card
+from ray_relex.model.hardware import seeded
 from ray_relex.model.network import Network
 from ray_relex.model.pretrained import Pretrained
 from ray_relex.model.signatures import Signature
@@ -71,8 +72,8 @@ class Blueprint:
         """The pretrained encoder with a new head."""
 
         def make() -> Network:
-            torch.manual_seed(self.settings.seed)
-            return Network.pretrained(card, self.pretrained.tokenizer)
+            with seeded(self.settings.seed, torch.device("cpu")):
+                return Network.pretrained(card, self.pretrained.tokenizer)
 
         return store_new(stages, [self.key, asdict(card), self.settings.seed, self.settings.precision], make)
 

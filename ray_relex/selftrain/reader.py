@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from operator import itemgetter
 from typing import Any
 
+from ray_relex.data.checks import Check
 from ray_relex.data.labels import Labels, OneSpelling, is_no_relation, labels_in
-from ray_relex.data.reading import Check
 from ray_relex.data.schema import LABEL_COLUMNS, PAIR, Record
 from ray_relex.data.shards import Shards
 from ray_relex.data.splits import unordered_pair
@@ -36,7 +36,7 @@ class Reader:
         checks: Sequence[Check] = (),
         key: Any = None,
         rejects: Location | None = None,
-        drop: Iterable[str] = (),
+        drop: Sequence[str] = (),
     ) -> Shards:
         """`key` identifies the `checks`. Every row's entities must also fit the encoder."""
         checks, corpus = [*checks, self.blueprint.tokenizer().check], self.blueprint.settings.corpus
@@ -50,7 +50,7 @@ class Reader:
 
     def corpus(self) -> Shards | None:
         source = self.sources.unlabeled
-        return source and self.read("Read the corpus", source, rejects=self.rejects, drop=LABEL_COLUMNS)
+        return self.read("Read the corpus", source, rejects=self.rejects, drop=LABEL_COLUMNS) if source else None
 
     def labels(self, seeds: Shards, implied: Sequence[str] = ()) -> Labels:
         """`implied` are names for no relation, for a teacher that can learn that class without a seed of it."""

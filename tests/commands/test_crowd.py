@@ -6,7 +6,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from helpers import mlflow_runs, read_json, read_jsonl, records, stages, write_jsonl
+from helpers import mlflow_runs, overridden, read_json, read_jsonl, records, stages, write_jsonl
 
 from ray_relex.crowd import people
 from ray_relex.crowd.session import AnnotatorSession
@@ -18,7 +18,7 @@ def create(relex, trained, files, tmp_path):
     relations = {row["relation"] for row in read_jsonl(files["labeled"])} - {"no_relation"}
     (tmp_path / "meanings.csv").write_text("relation,definition\n" + "".join(f"{r},HEAD {r} TAIL\n" for r in relations))
     given = ["--model", trained / "model", "--pool", files["test"], "--definitions", tmp_path / "meanings.csv"]
-    return lambda *options: relex("crowd", "create", *given, "--out", tmp_path / "campaign", *options)
+    return lambda *options: relex("crowd", "create", *overridden(given, *options), "--out", tmp_path / "campaign")
 
 
 def write_votes(file, rows):

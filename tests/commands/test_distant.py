@@ -9,14 +9,15 @@ from sklearn.metrics import average_precision_score
 
 from ray_relex.config.settings import Settings
 from ray_relex.data.labels import Labels
-from ray_relex.distributed.engine import Engine
 from ray_relex.extraction.dictionary import Entry
 from ray_relex.extraction.fact_table import Fact, FactTable, Party
 from ray_relex.learning.bags import UNDECIDED, Seeds, at_least_one
 from ray_relex.learning.pair_metrics import score_pairs
-from ray_relex.pipeline.ingest import Source, Sources
+from ray_relex.pipeline.sources import Source, Sources
 from ray_relex.pipeline.stages import Stages
 from ray_relex.selftrain.blueprint import Blueprint
+from ray_relex.selftrain.loop import read_inputs
+from ray_relex.selftrain.reader import Reader
 from ray_relex.storage import Location
 
 
@@ -90,8 +91,10 @@ def test_a_fact_table_alone_teaches_a_model(train, relex, labelled, tmp_path):
     _, output, _ = train(tmp_path / "run", labeled=None, unlabeled=None, test=None, distant=labelled)
     assert "Negatives: positive-unlabelled" in output
     used = read_json(tmp_path / "run" / "metrics.json")["distant"]["used"]
-    (teacher,), (student,) = (stages(tmp_path / "run", kind).values() for kind in ("teacher", "student"))
-    assert teacher["metrics"]["seeds"]["rows"] < used == student["metrics"]["seeds"]["rows"]
+    (teacher,) = stages(tmp_path / "run", "teacher").values()
+    assert 0 < teacher["metrics"]["seeds"]["rows"] < used
+    assert not stages(tmp_path / "run", "student"), "nothing could show that it is better"
+    assert "pass --dev" in output
     options = ["evaluate", "--model", tmp_path / "run" / "model", "--input", tmp_path / "distant.test.csv"]
     assert "pass --per-pair" in relex(*options)[2]
     assert "lower bound" in relex(*options, "--per-pair")[1]
@@ -112,7 +115,7 @@ def test_a_crowds_label_overrules_a_distant_one_and_takes_its_place_as_a_fair_sa
     voted = [row | {"relation": "NA", "label_source": "crowd"} for row in (unknown, known)]
     sources = Sources(Source.of(write_jsonl(tmp_path / "votes.jsonl", voted)), distant=Source.of(labelled))
     place = Location.of(tmp_path)
-    seeds = Blueprint.of(Settings(encoder=encoder)).read(sources, Stages(place, Engine()), place / "bad.jsonl").known
+    seeds = read_inputs(Reader(Blueprint.of(Settings(encoder=encoder)), sources, Stages(place), place / "bad")).known
     assert seeds.typical[:3].tolist() == [False, True, True]
     assert not (seeds.vouched.any())
     assert (seeds.bags >= 0).sum() == sum(bool(row["relation"]) for row in rows) - 1
@@ -122,3 +125,21 @@ def test_a_table_that_matches_nothing_is_refused(relex, files, tmp_path):
     (tmp_path / "facts.csv").write_text("head,relation,tail\nNo,one,Here\n")
     options = ["--input", files["unlabeled"], "--facts", tmp_path / "facts.csv", "--out", tmp_path / "out.csv"]
     assert "No pair of" in relex("distant", *options)[2]
+
+
+def test_a_second_spelling_among_the_distant_rows_is_named_by_its_line(train, labelled, tmp_path):
+    rows = [row for row in records(labelled) if row["relation"] == "founded"]
+    file = write_jsonl(tmp_path / "mixed.jsonl", [*rows, rows[0] | {"relation": "Founded"}])
+    assert f"line {len(rows) + 1}: the label 'Founded' is spelled 'founded'" in train(tmp_path / "run", distant=file)[2]
+
+
+def test_people_and_firms_numbered_alike_get_only_their_own_facts(relex, tmp_path):
+    names = "name,type,id\nMira,person,1\nBo,person,2\nThornby,firm,1\nEastway,firm,2\n"
+    (tmp_path / "names.csv").write_text(names)
+    (tmp_path / "doc.txt").write_text("Mira and Bo visited Thornby and Eastway.")
+    (tmp_path / "facts.csv").write_text("head,head_id,relation,tail,tail_id\nMira,1,works_for,Eastway,2\n")
+    pool, out = tmp_path / "pool.jsonl", tmp_path / "out.jsonl"
+    relex("pairs", "--input", tmp_path / "doc.txt", "--dictionary", tmp_path / "names.csv", "--out", pool)
+    relex("distant", "--input", pool, "--facts", tmp_path / "facts.csv", "--out", out)
+    assert len(records(out)) == 12
+    assert [entities(row) for row in records(out) if row.get("relation")] == [("Mira", "Eastway")]

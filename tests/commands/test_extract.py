@@ -6,7 +6,7 @@ import shutil
 
 import pyarrow.parquet as pq
 import pytest
-from helpers import entities, read_json, read_jsonl, records, write_jsonl
+from helpers import entities, overridden, read_json, read_jsonl, records, write_jsonl
 
 from ray_relex import FactExtractor
 from ray_relex.model.network import Network
@@ -92,7 +92,7 @@ def test_a_broken_run_resumes_and_ends_as_an_unbroken_one(relex, given, tmp_path
 )
 def test_bad_input_is_refused(relex, given, tmp_path, content, options, message):
     (tmp_path / "docs" / "bad.txt").write_bytes(content)
-    status, _, errors = relex("extract", *given, *options, "--out", tmp_path / "facts.csv")
+    status, _, errors = relex("extract", *overridden(given, *options), "--out", tmp_path / "facts.csv")
     assert status == 2
     assert message in errors
     assert list(tmp_path.glob("*facts*")) == []
@@ -102,7 +102,7 @@ def test_a_closed_set_model_is_refused_unless_allowed(relex, given, trained, tmp
     card = shutil.copytree(trained / "model", tmp_path / "closed") / "relex.json"
     stored = read_json(card)
     card.write_text(json.dumps(stored | {"labels": stored["labels"] | {"no_relation": []}}))
-    command = ["extract", *given, "--model", card.parent, "--out", tmp_path / "facts.csv"]
+    command = ["extract", *overridden(given, "--model", card.parent), "--out", tmp_path / "facts.csv"]
     assert "--allow-closed-set" in relex(*command)[2]
     assert relex(*command, "--allow-closed-set")[0] == 0
 
@@ -113,6 +113,7 @@ def test_the_job_finds_on_actors_what_one_process_does(head, relex, given, tmp_p
     relex("extract", *given, "--out", tmp_path / "one.jsonl")
     status, output = head.run("jobs/extract.py", *given, "--actors", 2, "--out", tmp_path / "two.jsonl")
     assert status == 0, output
+    assert "on Ray Data" in output
     one, two = (read_jsonl(tmp_path / f"{name}.mentions.jsonl") for name in ("one", "two"))
     assert [row["id"] for row in two] == [row["id"] for row in one]
     assert [fact["mentions"] for fact in read_jsonl(tmp_path / "two.jsonl")] == [402]

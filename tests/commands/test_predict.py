@@ -25,7 +25,7 @@ def test_each_row_comes_out_once_with_the_same_prediction_at_any_block_size(
     source = write_jsonl(tmp_path / "in.jsonl", rows)
     options = ["--model", trained / "model", "--input", source, "--out", tmp_path / out, *FP32]
     for _ in range(2):
-        assert relex("predict", *options, "--set", f"corpus.block_rows={block_rows}")[0] == 0
+        assert relex("predict", *options, "--overwrite", "--set", f"corpus.block_rows={block_rows}")[0] == 0
     written, expected = (
         records(tmp_path / out),
         Extractor.load(trained / "model", precision="fp32").predict(rows[::-1])[::-1],

@@ -13,7 +13,6 @@ from safetensors.numpy import load_file
 
 from ray_relex import Extractor
 from ray_relex.learning import training
-from ray_relex.learning.evidence import Evidence
 from ray_relex.learning.methods import METHODS
 from ray_relex.model.network import Network
 from ray_relex.pipeline import fine_tuning
@@ -86,12 +85,22 @@ def test_a_harmed_student_is_not_delivered(train, tmp_path):
     _, output, _ = train(tmp_path, "--set", "student.learning_rate=0.05", "--set", "student.frozen_share=0")
     results = read_json(tmp_path / "metrics.json")
     assert results["scores"]["student"]["test"]["micro_f1"] < results["test"]["micro_f1"] - 0.1
-    assert "Delivered: the teacher" in output
+    assert "Chosen:    the teacher, because" in output
 
 
-def test_a_better_student_is_delivered(train, files, tmp_path, monkeypatch):
-    monkeypatch.setattr(Evidence, "weigh", lambda *arguments: Evidence(100, 0.8, 0.9, wins=12, losses=2))
-    train(tmp_path, dev=files["dev"])
+def test_a_better_student_is_delivered(train, files, tmp_path):
+    """The dev set's labels are the student's own answers, so it beats its teacher wherever they differ."""
+    options = ["--set", "precision=fp32", "--set", "student.learning_rate=2e-3", "--overwrite"]
+    train(tmp_path, *options, dev=files["dev"])
+    (student,) = stages(tmp_path, "student")
+    answers = Extractor.load(student / "model", precision="fp32").predict(read_jsonl(files["test"]))
+    dev = write_jsonl(
+        tmp_path.with_suffix(".jsonl"), [row | {"relation": row["predicted_relation"]} for row in answers]
+    )
+    train(tmp_path, *options, dev=dev)
+    results = read_json(tmp_path / "metrics.json")
+    assert results["evidence"]["wins"] > results["evidence"]["losses"] == 0
+    assert results["delivered"] == "student"
     (teacher,), (student,) = stages(tmp_path, "teacher"), stages(tmp_path, "student")
     assert same_weights(tmp_path / "model", student / "model")
     assert not same_weights(tmp_path / "model", teacher / "model")
@@ -164,8 +173,9 @@ def test_a_run_broken_in_a_fit_and_in_a_pass_over_the_corpus_ends_as_an_unbroken
         monkeypatch.setattr(owner, name, counted)
         return calls
 
+    runs = break_at(Network, "run", 0)
     train(tmp_path / "whole", dev=files["dev"])
-    break_at(Network, "run", 4)
+    whole_runs, runs = len(runs), break_at(Network, "run", 4)
     steps = break_at(training, "_own_loss", 6)
     for _ in range(2):
         with pytest.raises(RuntimeError, match="broken"):
@@ -177,11 +187,7 @@ def test_a_run_broken_in_a_fit_and_in_a_pass_over_the_corpus_ends_as_an_unbroken
     )
     assert same_weights(whole / "model", resumed / "model")
     assert len(steps) == sum(len(summary["metrics"][phase]["loss"]) for phase in ("pool", "seeds")) + 1
-    assert sorted(s["metrics"]["encoded"] for s in stages(tmp_path / "broken", "features").values()) == [
-        60,
-        100,
-        400 - 256,
-    ]
+    assert len(runs) == whole_runs + 1, "only the pass that was broken is repeated"
     assert not list(tmp_path.glob("broken/stages/*/checkpoint.pt"))
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 
 import openpyxl
 import pytest
-from helpers import entities, records
+from helpers import documents, entities, records
 
 from ray_relex import InputError
 from ray_relex.config.settings import Extract, Settings
@@ -15,7 +15,7 @@ from ray_relex.data import files
 from ray_relex.data.labels import OneSpelling
 from ray_relex.data.reading import read_table
 from ray_relex.extraction.dictionary import Dictionary, read_dictionary
-from ray_relex.extraction.documents import read_documents, sentence_tables
+from ray_relex.extraction.documents import sentence_tables
 from ray_relex.extraction.fact_table import read_facts
 from ray_relex.storage import Location
 
@@ -34,7 +34,7 @@ def rows_of(file):
 
 def documents_of(file):
     place = Location.of(file)
-    list(sentence_tables(read_documents(place, [place], "text", True), Extract(), Counter()))
+    list(sentence_tables(documents(place, own_spans=True), Extract(), Counter()))
 
 
 def dictionary_of(file):

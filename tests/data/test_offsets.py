@@ -3,10 +3,9 @@
 import json
 
 import pytest
-from helpers import entities, records, write_jsonl
+from helpers import documents, entities, records, write_jsonl
 
 from ray_relex import InputError
-from ray_relex.extraction.documents import read_documents
 from ray_relex.storage import Location
 
 MIRA = ("Mira Quill", "Thornby Mills")
@@ -43,7 +42,7 @@ def test_a_file_in_another_convention_is_refused_with_its_cause(tmp_path, text, 
 def test_a_documents_own_spans_are_judged_too(tmp_path, text, offsets, cause):
     file = Location.of(write_jsonl(tmp_path / "docs.jsonl", [{"text": text, "entities": [offsets[:2], offsets[2:]]}]))
     with pytest.raises(InputError, match=f"docs.jsonl, line 1: .*{cause}"):
-        list(read_documents(file, [file], "text", True))
+        list(documents(file, own_spans=True))
 
 
 @pytest.mark.parametrize(("text", "offsets", "cause"), MISCOUNTED[4:7])

@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pyarrow.parquet as pq
 import pytest
-from helpers import read_json, read_jsonl, records, stages, write_jsonl
+from helpers import overridden, read_json, read_jsonl, records, stages, write_jsonl
 from safetensors.numpy import load_file
 
 from ray_relex import Extractor
@@ -104,7 +104,7 @@ def test_the_bare_job_runs_the_demo_and_says_where_the_results_are(head):
 )
 def test_a_job_that_cannot_end_well_is_refused(head, files, encoder, tmp_path, options, message):
     inputs = ["--labeled", files["labeled"], "--encoder", encoder, "--out", tmp_path]
-    status, output = head.run("jobs/self_train.py", *inputs, *options)
+    status, output = head.run("jobs/self_train.py", *overridden(inputs, *options))
     assert status == 1, output
     assert message in output, output
     assert "Traceback" not in output, output

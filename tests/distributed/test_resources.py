@@ -20,13 +20,13 @@ LAPTOP, GPU_CLUSTER = [Node(2, 0)], [Node(0, 0), Node(16, 4), Node(16, 4)]
         (Cluster(), LAPTOP, Group(1, 2, 0), Group(2, 1, 0)),
         (Cluster(workers=2, actors=1), LAPTOP, Group(2, 1, 0), Group(1, 2, 0)),
         (Cluster(), [Node(16, 0), Node(8, 0)], Group(2, 8, 0), Group(6, 4, 0)),
-        (Cluster(), GPU_CLUSTER, Group(4, 1, 1), Group(8, 1, 1)),
+        (Cluster(), GPU_CLUSTER, Group(1, 4, 1), Group(8, 4, 1)),
         (Cluster(gpu=False), GPU_CLUSTER, Group(2, 16, 0), Group(8, 4, 0)),
     ],
 )
 def test_the_plan_uses_what_the_cluster_has(cluster, nodes, workers, actors):
     plan = Plan(cluster, nodes)
-    assert (plan.workers(batch_size=32), plan.actors(shards=100, encodes=True)) == (workers, actors)
+    assert (plan.workers(batch_size=32), plan.actors(shards=100, runs_model=True)) == (workers, actors)
 
 
 @pytest.mark.parametrize(

@@ -3,13 +3,13 @@
 from collections import Counter
 
 import pytest
+from helpers import documents
 
 from ray_relex import InputError
 from ray_relex.config.settings import Extract
 from ray_relex.data import findings, reading
 from ray_relex.data.schema import pair_key
 from ray_relex.extraction.dictionary import Dictionary, Entry, read_dictionary
-from ray_relex.extraction.documents import read_documents
 from ray_relex.extraction.fact_extractor import FactExtractor
 from ray_relex.extraction.fact_table import Fact, FactTable, Party, read_facts
 from ray_relex.extraction.pairing import Pairing
@@ -43,7 +43,7 @@ def test_entities_of_two_types_that_share_an_id_are_two():
 )
 def test_a_shared_id_makes_no_false_distant_label(head, tail):
     table, pairs = FactTable([Fact(head, "works_for", tail)], [], (), ()), numbered_pairs()
-    table.survey(pairs)
+    table.note(table.bearers(pairs))
     assert [(row["head_name"], row["tail_name"]) for row in map(table.label, pairs) if row["relation"]] == [
         ("Mira", "Eastway")
     ]
@@ -74,7 +74,7 @@ def test_a_dictionarys_unused_columns_are_named(tmp_path, monkeypatch):
 def test_rows_that_a_stray_quote_joins_are_reported(tmp_path, monkeypatch):
     monkeypatch.setattr(findings.log, "warning", (said := []).append)
     file = written(tmp_path, "d.tsv", 'text\n"Mira left.\nBo stayed.\nThe end."\n')
-    assert len(list(read_documents(file, [file], "text", False))) == 1
+    assert len(list(documents(file, own_spans=False))) == 1
     assert "1 rows are joined from several lines" in said[0]
     assert "d.tsv, line 2" in said[0]
 
@@ -83,11 +83,11 @@ def test_rows_that_a_stray_quote_joins_are_reported(tmp_path, monkeypatch):
 def test_text_files_are_read_in_the_encoding_that_is_set(tmp_path, encoding):
     file = written(tmp_path, "a.txt", "Zoë\n", encoding)
     assert read_dictionary(file, encoding) == [Entry("Zoë")]
-    assert next(read_documents(file, [file], "text", False, encoding)).text == "Zoë\n"
+    assert documents(file, encoding=encoding)[0].text == "Zoë\n"
     with pytest.raises(InputError, match="--set encoding="):
         read_dictionary(file)
     with pytest.raises(InputError, match="--set encoding="):
-        next(read_documents(file, [file], "text", False))
+        documents(file)[0]
 
 
 @pytest.mark.parametrize(

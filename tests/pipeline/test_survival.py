@@ -17,10 +17,10 @@ from ray_relex.data.formats import parquet
 from ray_relex.data.schema import to_table
 from ray_relex.data.shards import part
 from ray_relex.errors import StoppedError
-from ray_relex.learning.methods import METHODS
 from ray_relex.learning.no_relation import match_rejections
 from ray_relex.model.network import Network
 from ray_relex.pipeline.pool import Pool
+from ray_relex.pipeline.stages import Stage
 from ray_relex.storage import Location
 
 
@@ -95,7 +95,7 @@ def test_a_students_draw_reads_a_bounded_number_of_shards(tmp_path, monkeypatch)
     read = []
     monkeypatch.setattr(parquet, "read_table", lambda file, columns: read.append(file) or table)
     folder = Location.of(tmp_path)
-    drawn, _ = Pool(folder, [[100, 0, 0]] * 10_000, METHODS["auto"], 0.9, 1, 10**6).draw(1000, [0], seed=1)
+    drawn, _ = Pool(Stage(folder, "", {"sizes": [[100, 0, 0]] * 10_000}), card=None).draw(1000, [0], seed=1)
     assert len(drawn) == 1000
     assert 100 < len(read) <= 160
     assert read[0].name < part(folder, 1000).name < part(folder, 9000).name < read[-1].name

@@ -5,9 +5,9 @@ import re
 from statistics import mean, stdev
 
 from helpers import read_json, read_jsonl, records, write_jsonl
+from ray_relex.selftrain.flow import Flow
 
 from ray_relex.reporting.compare import Run, comparison
-from ray_relex.selftrain.flow import Flow
 
 
 def test_the_report_shows_both_models_and_needs_nothing_from_outside(trained):

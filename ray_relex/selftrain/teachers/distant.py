@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -11,9 +12,10 @@ import pyarrow as pa
 
 from ray_relex.data.labels import OneSpelling, labels_in
 from ray_relex.data.schema import IDENTIFIED_PAIR, LABEL_COLUMNS, PAIR, TYPES, without
-from ray_relex.data.shards import Shards, write_shards
+from ray_relex.data.shards import SCRATCH, Shards, part, write_shards
 from ray_relex.data.splits import pair_draw, place_in_run
 from ray_relex.data.writing import beside
+from ray_relex.distributed.placement import Work
 from ray_relex.distributed.work import Advance, Summary
 from ray_relex.errors import InputError
 from ray_relex.learning.frozen import LEAST_POOL
@@ -36,8 +38,10 @@ class DistantTeacher(ClosedFormTeacher):
         spelling = OneSpelling(settings.no_relation, None)
         for record in labelled_records(own) if own else ():
             spelling(record)
-        key, rejects = [settings.no_relation, own and own.key], beside(reader.rejects, "distant")
-        distant = reader.read("Read the distant rows", sources.distant, [spelling], key, rejects)
+        read = partial(reader.read, "Read the distant rows", sources.distant, rejects=beside(reader.rejects, "distant"))
+        distant = read()
+        if not spelling.allows(distant.tables(LABEL_COLUMNS)):  # Only reading in order finds the line.
+            distant = read([spelling], [settings.no_relation, own and own.key])
         seeds = _join_seeds(reader, own, distant)
         # The pairs that the table does not know, if there are enough, stand for no relation.
         has_unknown = sources.unlabeled or (seeds.manifest["distant"]["unknown"] and len(distant) >= LEAST_POOL)
@@ -69,7 +73,8 @@ def _join_seeds(reader: Reader, seeds: Shards | None, distant: Shards) -> Shards
     def work(folder: Location, advance: Advance) -> Summary:
         own = list(seeds.tables(_COLUMNS)) if seeds else []
         records = (record for table in own for record in table.to_pylist())
-        found = _labelled(distant, {_PLACE(record): number for number, record in enumerate(records)})
+        scan = partial(_scan, distant, {_PLACE(record): number for number, record in enumerate(records)})
+        found = _gathered(folder, reader.stages.map(folder, scan, distant.sizes, Work.TABLES, advance))
         rows, labelled = _bounded(found[found["seed"] < 0], settings.distant.max_rows), len(found)
         if not labelled:
             raise InputError(f"No row of {place} has a relation; label the pairs with `relex distant` first")
@@ -88,15 +93,25 @@ def _join_seeds(reader: Reader, seeds: Shards | None, distant: Shards) -> Shards
     return Shards(stage.folder, stage.key, stage.summary)
 
 
-def _labelled(distant: Shards, seeds: dict[Any, int]) -> np.ndarray:
-    """Each labelled row's number, its set of labels, its bag, and the seed that is the same pair, or -1."""
+def _scan(distant: Shards, seeds: dict[Any, int], folder: Location, shard: int) -> Summary:
+    """Stores each labelled row's number, its kind of label set, its bag, and the seed that is the same pair, or -1."""
     kinds: dict[tuple[str, ...], int] = defaultdict(lambda: len(kinds))
     found = (
         (row, kinds[tuple(names)], pair_draw(record, 0), seeds.get(_PLACE(record), -1))
-        for row, record in enumerate(distant.records(_COLUMNS))
+        for row, record in enumerate(distant.read(shard, _COLUMNS).to_pylist(), distant.starts[shard])
         if (names := labels_in(record))
     )
-    return np.fromiter(found, [("row", np.int64), ("kind", np.int64), ("bag", np.float64), ("seed", np.int64)])
+    fields = [("row", np.int64), ("kind", np.int64), ("bag", np.float64), ("seed", np.int64)]
+    part(folder / SCRATCH, shard, "npy").write_array(np.fromiter(found, fields))
+    return {"kinds": list(kinds)}
+
+
+def _gathered(folder: Location, scans: dict[int, Summary]) -> np.ndarray:
+    kinds: dict[tuple[str, ...], int] = defaultdict(lambda: len(kinds))
+    parts = [part(folder / SCRATCH, shard, "npy").read_array() for shard in scans]
+    for rows, scan in zip(parts, scans.values(), strict=True):
+        rows["kind"] = np.array([kinds[tuple(names)] for names in scan["kinds"]], np.int64)[rows["kind"]]
+    return np.concatenate(parts)
 
 
 def _bounded(labelled: np.ndarray, most: int) -> np.ndarray:
