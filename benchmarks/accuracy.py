@@ -10,19 +10,19 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from ray_relex.selftrain.flow import Flow
-from ray_relex.selftrain.learn import learn
 
 from ray_relex.config.loading import changed, load_settings, model_settings, parse_assignments
 from ray_relex.config.settings import Settings
 from ray_relex.data.reading import read_table
 from ray_relex.data.splits import draw_dev, draw_per_class, top_relations
 from ray_relex.data.writing import write_tables
-from ray_relex.distributed.engine import Engine
-from ray_relex.pipeline.ingest import Source, Sources
+from ray_relex.pipeline.sources import Source, Sources
 from ray_relex.pipeline.stages import REVISION, Stages
 from ray_relex.reporting.spread import mean_and_spread
 from ray_relex.selftrain.blueprint import Blueprint
+from ray_relex.selftrain.job import Job
+from ray_relex.selftrain.loop import read_inputs, self_train, train_models
+from ray_relex.selftrain.reader import Reader
 from ray_relex.storage import Location, digest
 
 BENCHMARKS = ("SemEval-10", "SemEval-19", "FewRel-16", "ChemProt-5", "CoNLL04", "CoNLL04+100")
@@ -73,14 +73,15 @@ def run(name: str, data: Location, settings: Settings, scored: str, out: Locatio
             tables["sampled"] = train.take(np.random.default_rng(settings.seed).choice(len(train), 100, replace=False))
         for part, table in tables.items():
             write_tables([table], out / f"{part}.jsonl")
-        sources = Sources(**{part: Source(out / f"{part}.jsonl") for part in tables})
-        blueprint, stages = Blueprint.of(replace(settings, closed_set=name in CLOSED)), Stages(out / "stages", Engine())
-        flow = Flow(blueprint, blueprint.read(sources, stages, out / "rejects.jsonl"), stages, stages)
+        sources = Sources(**{part: Source.of(out / f"{part}.jsonl") for part in tables})
+        blueprint, stages = Blueprint.of(replace(settings, closed_set=name in CLOSED)), Stages(out / "stages")
+        job = Job(blueprint, read_inputs(Reader(blueprint, sources, stages, out / "rejects.jsonl")), stages, stages)
         if ablate:
-            file.write_json(flow.score(flow.last_model(), "test"))
+            file.write_json(job.score(train_models(job)[-1], "test"))
         else:
-            alone = replace(flow, blueprint=Blueprint.of(changed(blueprint.settings, {"teacher.steps": 0})))
-            file.write_json(learn(flow).results | {"seeds_only": alone.score(alone.teacher, "test")})
+            seeds_only = changed(blueprint.settings, {"teacher.steps": 0, "method": "frozen"})
+            alone = replace(job, blueprint=Blueprint.of(seeds_only))
+            file.write_json(self_train(job).results | {"seeds_only": alone.score(train_models(alone)[0], "test")})
         for stage in stages.folder.children():
             if stage.name.startswith(("encoder-", "teacher-", "student-")):
                 stage.delete()

@@ -15,7 +15,7 @@ import pyarrow as pa
 from distant import label_conll04
 
 from ray_relex.commands import crowd
-from ray_relex.commands.train import self_train
+from ray_relex.commands.train import train as train_model
 from ray_relex.config.loading import load_settings, parse_assignments
 from ray_relex.config.settings import Crowd, Distant, Settings
 from ray_relex.crowd import people
@@ -25,8 +25,8 @@ from ray_relex.crowd.session import AnnotatorSession
 from ray_relex.crowd.store import QUESTION, Store, items
 from ray_relex.data.reading import read_table
 from ray_relex.data.writing import write_tables
-from ray_relex.pipeline.ingest import Source, Sources
 from ray_relex.pipeline.progress import Progress
+from ray_relex.pipeline.sources import Source, Sources
 from ray_relex.reporting.spread import mean_and_spread
 from ray_relex.storage import Location
 
@@ -63,7 +63,9 @@ def score_sets(store: Store, gold: dict[str, int], test: Source, settings: Setti
         table = pa.Table.from_pylist([item.record for item in pool]).append_column("relation", pa.array(labels))
         write_tables([table], out / "set.jsonl")
         chosen = replace(settings, distant=Distant(training="every_row"))
-        run = self_train(Sources(distant=Source(out / "set.jsonl"), test=test), chosen, str(out / role))
+        run = train_model(
+            Sources(distant=Source.of(out / "set.jsonl"), test=test), chosen, str(out / role), True, Progress()
+        )
         related = [item for item in pool if item.role == role and item.answer != store.facts.labels.negative]
         right = sum(gold[item.record["id"]] == item.answer for item in related) / len(related)
         found[role] = [right, *(run.results["test"][key] for key in ("precision", "recall", "micro_f1"))]
@@ -76,14 +78,14 @@ def run(data: Location, settings: Settings, out: Location) -> dict:
     if file.exists():
         return file.read_json()
     work.delete()
-    train, test = data / "conll04" / "train.jsonl", Source(data / "conll04" / "test.jsonl")
-    sources = Sources(distant=Source(label_conll04(data, settings, work)), test=test)
-    first, rows = self_train(sources, settings, str(work / "first")), read_table(train).to_pylist()
+    train, test = data / "conll04" / "train.jsonl", Source.of(data / "conll04" / "test.jsonl")
+    sources = Sources(distant=Source.of(label_conll04(data, settings, work)), test=test)
+    first, rows = train_model(sources, settings, str(work / "first"), True, Progress()), read_table(train).to_pylist()
     names = sorted({row["relation"] for row in rows})
     write_tables([pa.table({"relation": names, "definition": names})], work / "definitions.csv")
     found: dict = {"arms": {}}
     for arm, (chosen, answers) in ARMS.items():
-        given = str(first.run.model), str(train), str(work / "definitions.csv"), None, str(work / arm)
+        given = str(first.run.model), Source.of(train), str(work / "definitions.csv"), None, str(work / arm)
         with closing(crowd.create(*given, replace(settings, crowd=chosen), Progress())) as store:
             gold = {row["id"]: store.facts.labels.number(row["relation"]) for row in rows}
             found["sets"] = found.get("sets") or score_sets(store, gold, test, settings, work)

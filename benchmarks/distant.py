@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from ray_relex.selftrain.flow import Flow
 
 from ray_relex.commands.distant import distant
 from ray_relex.config.loading import changed, load_settings, model_settings, parse_assignments
@@ -18,13 +17,16 @@ from ray_relex.config.settings import Settings
 from ray_relex.data.reading import read_table
 from ray_relex.data.schema import Record, entity_words
 from ray_relex.data.writing import write_tables
-from ray_relex.distributed.engine import Engine
 from ray_relex.learning.pair_metrics import score_pairs
-from ray_relex.pipeline.ingest import Source, Sources, store
+from ray_relex.pipeline.ingest import ingest
 from ray_relex.pipeline.progress import Progress
+from ray_relex.pipeline.sources import Source, Sources
 from ray_relex.pipeline.stages import Stages
 from ray_relex.reporting.spread import mean_and_spread
 from ray_relex.selftrain.blueprint import Blueprint
+from ray_relex.selftrain.job import Job
+from ray_relex.selftrain.loop import read_inputs, train_models
+from ray_relex.selftrain.reader import Reader
 from ray_relex.storage import Location, digest
 
 
@@ -38,7 +40,9 @@ def label_conll04(data: Location, settings: Settings, out: Location) -> Location
     facts = sorted({fact_of(row) for row in read_table(train).to_pylist() if row["relation"] != "no_relation"})
     half = [facts[at] for at in np.random.default_rng(settings.seed).permutation(len(facts))[: len(facts) // 2]]
     write_tables([pa.table(list(zip(*half, strict=True)), ["head", "relation", "tail"])], out / "facts.csv")
-    distant(str(train), str(out / "facts.csv"), None, str(out / "conll04.jsonl"), 0, settings, Progress())
+    distant(
+        Source.of(train), Source.of(out / "facts.csv"), None, str(out / "conll04.jsonl"), 0, settings, True, Progress()
+    )
     return out / "conll04.jsonl"
 
 
@@ -48,7 +52,9 @@ def prepare(name: str, data: Location, settings: Settings, out: Location) -> dic
         return {"distant": label_conll04(data, settings, out), **held_out}
     train = data / "gids" / "test.tsv"
     write_tables([read_table(train).select(["head_id", "relation", "tail_id"])], out / "facts.csv")
-    distant(str(train), str(out / "facts.csv"), None, str(out / "gids.jsonl"), 0.2, Settings(), Progress())
+    distant(
+        Source.of(train), Source.of(out / "facts.csv"), None, str(out / "gids.jsonl"), 0.2, Settings(), True, Progress()
+    )
     return {"distant": out / "gids.jsonl", "dev": out / "gids.test.jsonl", "test": data / "gids" / "dev.tsv"}
 
 
@@ -56,15 +62,17 @@ def run(name: str, data: Location, settings: Settings, out: Location) -> dict:
     file = out / "cells" / f"{name}-{digest(model_settings(settings))}.json"
     if not file.exists():
         parts, blueprint = prepare(name, data, settings, out), Blueprint.of(settings)
-        stages, scores = Stages(out / "stages", Engine()), {}
-        inputs = blueprint.read(Sources(distant=Source(parts.pop("distant"))), stages, out / "rejects.jsonl")
-        flow = Flow(blueprint, inputs, stages, stages)
+        stages, scores = Stages(out / "stages"), {}
+        sources = Sources(distant=Source.of(parts.pop("distant")))
+        inputs = read_inputs(Reader(blueprint, sources, stages, out / "rejects.jsonl"))
+        job = Job(blueprint, inputs, stages, stages)
+        (teacher,) = train_models(job)
         for part, place in parts.items():
-            rows = store(stages, part, Source(place), [], None, settings.corpus)
-            probabilities = flow.probabilities(flow.teacher, rows, part)
+            rows = ingest(stages, part, Source.of(place), [], None, settings.corpus)
+            probabilities = job.probabilities(teacher, rows, part)
             scores[part] = score_pairs(read_table(place).to_pylist(), probabilities, inputs.labels)
         file.write_json(scores)
-        flow.teacher.folder.delete()
+        teacher.model.folder.parent.delete()
     return file.read_json()
 
 

@@ -20,7 +20,7 @@ def report(title: str, texts: list[str], model: str, out: Path, *options: str) -
     folder.mkdir(parents=True, exist_ok=True)
     for number, text in enumerate(texts):
         (folder / f"{number}.txt").write_text(text, encoding="utf-8")
-    files = ["--input", folder, "--dictionary", out / "names.csv", "--out", out / "facts.parquet"]
+    files = ["--input", folder, "--dictionary", out / "names.csv", "--out", out / "facts.parquet", "--overwrite"]
     cost = measure(*RELEX, "extract", "--model", model, *files, *options)
     print(f"| {title} | {cost.seconds:.0f} | {cost.driver:.0f} |", flush=True)
 

@@ -11,13 +11,15 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from ray_relex.commands.extract import Documents, extract
+from ray_relex.commands.extract import extract
 from ray_relex.config.settings import Extract, Settings
 from ray_relex.data.formats import parquet
 from ray_relex.data.reading import read_table
 from ray_relex.data.schema import entity_words
 from ray_relex.data.writing import write_tables
+from ray_relex.pipeline.documents import Documents
 from ray_relex.pipeline.progress import Progress
+from ray_relex.pipeline.sources import Source
 from ray_relex.storage import Location
 
 NER = "dslim/bert-base-NER"
@@ -44,9 +46,9 @@ def main() -> None:
     settings = Settings(extract=Extract(lines=True, types={"PER": "Peop", "MISC": None}))
     print("| Entities from | Pairs | Facts | Precision | Recall | F1 | Seconds |\n" + "| --- " * 7 + "|")
     for title, finder in (("A dictionary", {"dictionary": str(out / "names.csv")}), (f"`{NER}`", {"ner": NER})):
-        started, documents = time.perf_counter(), Documents(str(out / "test.txt"), **finder)
+        started, documents = time.perf_counter(), Documents(Source.of(out / "test.txt"), **finder)
         counts: Counter[str] = extract(
-            options.model, documents, str(out / "facts.parquet"), settings, False, Progress()
+            options.model, documents, str(out / "facts.parquet"), settings, False, True, Progress()
         )
         seconds, facts = time.perf_counter() - started, parquet.read_table(out / "facts.parquet").to_pylist()
         found = {(letters(fact["head"]), fact["relation"], letters(fact["tail"])) for fact in facts}

@@ -38,7 +38,7 @@ def main() -> None:
 
     extractor.predict(some[:500])
     before = bare()
-    files = ["--input", options.out / "corpus.jsonl", "--out", options.out / "predictions.parquet"]
+    files = ["--input", options.out / "corpus.jsonl", "--out", options.out / "predictions.parquet", "--overwrite"]
     blocks = f"corpus.block_rows={min(8192, len(table))}"
     seconds = measure(*RELEX, "predict", "--model", options.model, *files, "--set", blocks).seconds
     after, rate = bare(), options.rows / seconds

@@ -1,5 +1,6 @@
 """Any amount of text, drawn from the model-written sample corpus's patterns."""
 
+import json
 import random
 from itertools import product
 from pathlib import Path
@@ -25,3 +26,11 @@ def sentence(draw: random.Random, tagged: bool = False) -> str:
 def write_names(file: Path) -> None:
     rows = "".join(f"{name},{kind}\n" for kind, names in NAMES.items() for name in names)
     file.write_text(f"name,type\n{rows}", encoding="utf-8")
+
+
+def write_corpus(file: Path, rows: int) -> None:
+    """Tagged sentences as JSON Lines. Each ends with its number, so that no two rows are the same."""
+    draw = random.Random(1)
+    drawn = [json.dumps(sentence(draw, tagged=True))[:-1] for _ in range(min(rows, 200_000))]
+    with file.open("w") as stream:
+        stream.writelines(f'{{"text": {draw.choice(drawn)} ({number})"}}\n' for number in range(rows))

@@ -63,7 +63,7 @@ def test_auto_reports_both_models_and_its_choice(trained):
 def test_the_labelled_corpus_has_each_row_once_and_the_sample_is_not_encoded_again(trained, files):
     corpus = pq.read_table(read_json(trained / "metrics.json")["rounds"][0]["corpus"])
     assert corpus["id"].to_pylist() == [row["id"] for row in records(files["unlabeled"])]
-    assert [summary["metrics"]["encoded"] for summary in stages(trained, "label").values()] == [400 - 300]
+    assert sum(summary["metrics"]["encoded"] for summary in stages(trained, "label").values()) == 400 - 300
     folder = next(f for f, summary in stages(trained, "teacher").items() if summary["metrics"]["seeds"]["rows"] == 60)
     direct = Extractor.load(folder / "model", precision="fp32").predict(corpus.select(range(6)))
     agree = [

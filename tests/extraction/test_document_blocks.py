@@ -12,9 +12,10 @@ from ray_relex import InputError
 from ray_relex.config.settings import Extract
 from ray_relex.data import blocks
 from ray_relex.data.files import list_files
+from ray_relex.data.findings import Findings
 from ray_relex.data.shards import Shards
 from ray_relex.extraction.document_blocks import DocumentWork, shard_documents
-from ray_relex.extraction.documents import read_documents, sentence_tables
+from ray_relex.extraction.documents import documents_of, sentence_tables
 from ray_relex.storage import Location
 
 ROWS = [{"text": f"Zoë met Bo on day {n}. It rained.", "entities": [[0, 3], [8, 10]]} for n in range(60)]
@@ -44,9 +45,8 @@ def test_blocks_give_the_same_sentences_and_names(tmp_path, end):
     (tmp_path / "in" / "c.csv").write_text("text\n" + "Al left.\n" * 90)
     (tmp_path / "in" / "d.txt").write_text("")
     root, counts = Location.of(tmp_path / "in"), Counter()
-    expected = pa.concat_tables(
-        sentence_tables(read_documents(root, list_files(root), "text", False), Extract(), counts)
-    )
+    whole = (one for file in list_files(root) for one in documents_of(root, file, "text", False, "utf-8", Findings()))
+    expected = pa.concat_tables(sentence_tables(whole, Extract(), counts))
     shards, steps = sharded(tmp_path, False)
     assert pa.concat_tables(shards.tables()).to_pylist() == expected.to_pylist()
     assert shards.manifest["counts"] == counts

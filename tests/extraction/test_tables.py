@@ -51,7 +51,7 @@ def test_a_shared_id_makes_no_false_distant_label(head, tail):
 
 def test_a_shared_id_with_no_name_or_type_is_refused():
     table = FactTable([Fact(Party(None, "1"), "works_for", Party(None, "2"))], NUMBERED, (), ())
-    with pytest.raises(InputError, match="id 1 stands for entities of the types person and firm"):
+    with pytest.raises(InputError, match="id 1 stands for entities of the types firm and person"):
         list(map(table.label, numbered_pairs()))
 
 

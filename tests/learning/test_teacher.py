@@ -130,7 +130,7 @@ def test_self_training_that_does_harm_is_dropped(train, tmp_path, monkeypatch):
     train(tmp_path / "seeds", *FROZEN, "--set", "teacher.steps=0")
     monkeypatch.setattr(Dataset, "fit", harmful)
     _, output, _ = train(tmp_path / "harmed", *FROZEN)
-    assert "Dropped:" in output
+    assert "fitted to the seeds alone" in output
     assert read_json(tmp_path / "harmed" / "metrics.json")["test"] == read_json(tmp_path / "seeds/metrics.json")["test"]
 
 

@@ -5,7 +5,6 @@ import re
 from statistics import mean, stdev
 
 from helpers import read_json, read_jsonl, records, write_jsonl
-from ray_relex.selftrain.flow import Flow
 
 from ray_relex.reporting.compare import Run, comparison
 
@@ -94,5 +93,5 @@ def test_reproduce_fills_its_tables_and_figures_over_two_sittings(relex, real_da
     assert "rehearsal" in next(cell["reason"] for cell in cells if cell["method"] == "auto")
     assert all((out / f"figure-{number}-re-tacred.png").read_bytes().startswith(b"\x89PNG") for number in (3, 4))
 
-    monkeypatch.delattr(Flow, "rounds")
+    monkeypatch.delattr("ray_relex.commands.reproduce.self_train")
     assert relex("reproduce", *both)[:2] == (0, second)

@@ -1,5 +1,6 @@
 """Jobs on separate hosts, with and without faults."""
 
+import json
 import os
 import re
 import shutil
@@ -192,7 +193,7 @@ def test_training_outlives_a_kill_in_a_checkpoint(cluster, traps, unbroken, run,
 @pytest.mark.parametrize("victim", ["actor", "node", "driver"])
 def test_extraction_gives_each_row_once_after_a_kill_in_a_write(cluster, mentions, traps, unbroken, victim):
     out = Location.of(f"{STORE}/{victim}/facts.jsonl")
-    pattern, count = (r"facts\.mentions", 1) if victim == "driver" else (r"read-\w+/part-\d+\.parquet", 4)
+    pattern, count = (r"drafts/facts\.mentions", 1) if victim == "driver" else (r"read-\w+/part-\d+\.parquet", 4)
     traps.set("hang" if victim == "node" else "die", pattern, count)
     job = extract(cluster, unbroken, out)
     host = traps.sprung(job)
@@ -205,8 +206,32 @@ def test_extraction_gives_each_row_once_after_a_kill_in_a_write(cluster, mention
     ended(job)
     assert len(mentions) > 100
     assert records(out.parent / "facts.mentions.jsonl") == mentions
-    assert set(traps.written(r"read-\w+/part-").values()) == {1}
+    assert set(traps.written(r"read-\w+/(scratch/)?part-").values()) == {1}
     assert [file.name for file in everything(out.parent)] == ["facts.jsonl", "facts.mentions.jsonl"]
+
+
+@pytest.mark.parametrize("victim", ["worker", "driver"])
+def test_reading_gives_each_row_once_after_a_kill(cluster, traps, files, victim):
+    """Each of the files is a block of its own, and the same pairs are in all of them."""
+    source, out = Location.of(f"{STORE}/{victim}-in"), Location.of(f"{STORE}/{victim}-out/rows.parquet")
+    text = "".join(json.dumps(row | {"mine": "x" * 12_000}) + "\n" for row in read_jsonl(files["unlabeled"]))
+    for number in range(6):
+        (source / f"{number}.jsonl").write_text(text)
+    traps.set("die" if victim == "worker" else "hang", r"rows-\w+/part-00000[1-9]", count=3)
+    command = ["relex", "convert", source, out, "--set", "cluster.actors=2"]
+    job = submit(cluster, *command)
+    assert traps.sprung(job) != "head"
+    if victim == "driver":
+        for process in cluster.processes("head"):
+            with suppress(psutil.Error):
+                if "convert" in process.cmdline():
+                    process.kill()
+        ended(job, 1)
+        assert not out.exists()
+        job = submit(cluster, *command)
+    ended(job)
+    assert [row["id"] for row in records(out)] == [row["id"] for row in records(source)]
+    assert list(traps.written(r"scratch/blocks-").values()) == [1] * 6
 
 
 def test_a_run_resumes_after_its_driver_is_killed_twice_and_a_second_run_is_refused(

@@ -80,7 +80,9 @@ def test_every_page_with_commands_is_run():
 
 @pytest.mark.parametrize("page", ORDER)
 def test_a_page_runs(folder, encoder, page):
-    """Later pages use what the tutorial made."""
+    """Later pages use what the tutorial made, and write their own facts."""
+    for file in folder.glob("facts.*"):
+        file.unlink()
     environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}", "TINY": encoder, "CHECKOUT": str(ROOT)}
     commands = [["bash", "-c", STAND_INS + "".join(blocks(page, "sh"))]]
     for command in commands + [[sys.executable, "-c", block] for block in blocks(page, "python")]:

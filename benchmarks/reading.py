@@ -1,0 +1,72 @@
+"""Seconds a million rows for reading, checking and sharding a corpus, on one core and on Ray Data with two.
+
+Ray has started, and has run a first small job, before the clock does.
+"""
+
+import argparse
+import os
+import sys
+import time
+from pathlib import Path
+
+from measuring import measure
+from sample_text import write_corpus
+from train_scale import ENCODER
+
+from ray_relex.config.settings import Cluster, Corpus
+from ray_relex.distributed.engine import Engine
+from ray_relex.distributed.placement import Work
+from ray_relex.model.pretrained import Pretrained
+from ray_relex.model.tokens import PairTokenizer
+from ray_relex.pipeline.ingest import ingest
+from ray_relex.pipeline.sources import Source
+from ray_relex.pipeline.stages import Stages
+from ray_relex.storage import Location
+
+COLUMNS = ("Rows", "One core", "Two cores", "Gain", "Driver with one, MiB", "Driver with two, MiB", "Rerun, s")
+
+
+def read(corpus: Path, cores: int) -> None:
+    """Writes the seconds of the first reading and of a second beside the corpus."""
+    folder, check = (
+        Location.of(corpus.with_suffix("")),
+        PairTokenizer(Pretrained.find(ENCODER).tokenizer, "spans", 128).check,
+    )
+    folder.delete()
+    with Engine(Cluster(actors=cores) if cores > 1 else Cluster(ray=False)) as engine:
+        list(engine.map(lambda _: time.sleep(check and 1), range(cores), 0, Work.TABLES))
+        seconds = []
+        for _ in range(2):
+            started = time.perf_counter()
+            ingest(Stages(folder, engine), "", Source.of(corpus), [check], None, Corpus(), folder / "rejects.jsonl")
+            seconds.append(time.perf_counter() - started)
+    folder.delete()
+    Location.of(corpus.with_suffix(".seconds")).write_json(seconds)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
+    parser.add_argument("--cores", type=int, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.cores:
+        read(options.out, options.cores)
+        return
+    options.out.mkdir(parents=True, exist_ok=True)
+    print(f"| {' | '.join(COLUMNS)} |\n" + "| --- " * len(COLUMNS) + "|")
+    cores = sorted(os.sched_getaffinity(0))
+    for rows in options.rows:
+        corpus, peaks, rates = options.out / f"{rows}.jsonl", [], []
+        write_corpus(corpus, rows)
+        for count in (1, 2):
+            os.sched_setaffinity(0, cores[:count])
+            peaks.append(measure(sys.executable, __file__, "--out", corpus, "--cores", count).driver)
+            first, again = Location.of(corpus.with_suffix(".seconds")).read_json()
+            rates.append(first / rows * 1e6)
+        figures = [f"{rows:,}", *(f"{x:.2f}" for x in (*rates, rates[0] / rates[1])), *(f"{x:,.0f}" for x in peaks)]
+        print(f"| {' | '.join(figures)} | {again:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
