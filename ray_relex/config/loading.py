@@ -4,7 +4,7 @@ import io
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields, is_dataclass
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
 import yaml
 from pydantic import TypeAdapter, ValidationError
@@ -84,7 +84,8 @@ def changed(settings: Settings, changes: Mapping[str, Any], source: str = "") ->
         names = [field.name for field in fields(known)] if is_dataclass(known) else list(tree)
         if not is_dataclass(known) or key not in names:
             raise InputError(f"{source}there is no setting {name!r}; use one of {', '.join(names)}")
-        if isinstance(value, bool) and type(getattr(known, key, None)) in (int, float):
+        kind = get_type_hints(known if isinstance(known, type) else type(known))[key]
+        if isinstance(value, bool) and {int, float} & {kind, *get_args(kind)}:
             raise InputError(f"{source}{name} is {value!r}; give a number")
         (tree[section] if section else tree)[key] = value
     try:

@@ -39,9 +39,9 @@ def test_no_share_may_be_a_percentage():
 @pytest.mark.parametrize(
     ("address", "shown"),
     [
-        ("s3://key:hush@bucket/a.csv", "s3://bucket/a.csv"),
+        ("s3://key:h4sh9@bucket/a.csv", "s3://bucket/a.csv"),
         ("s3://key:hu/sh@bucket/a.csv", "s3://bucket/a.csv"),
-        ("postgresql://db/runs?user=me&password=hush&x=1", "postgresql://db/runs?user=me&password=***&x=1"),
+        ("postgresql://db/runs?user=me&password=h4sh9&x=1", "postgresql://db/runs?user=me&password=***&x=1"),
         ("/home/me@work/a.csv", "/home/me@work/a.csv"),
     ],
 )
@@ -50,12 +50,12 @@ def test_an_address_is_shown_without_its_secrets(address, shown):
 
 
 def test_an_error_about_an_address_shows_no_secret(relex, tmp_path):
-    status, output, errors = relex("convert", "nosuch://key:hush@bucket/a.csv?token=hush", tmp_path / "a.csv")
+    status, output, errors = relex("convert", "nosuch://key:h4sh9@bucket/a.csv?token=h4sh9", tmp_path / "a.csv")
     assert status == 2
     assert "bucket/a.csv" in errors
-    assert "hush" not in output + errors
+    assert "h4sh9" not in output + errors
 
 
 def test_what_travels_to_workers_has_no_tracking_uri(encoder):
-    settings = Settings(encoder=encoder, tracking=Tracking(uri="postgresql://me:hush@db/runs"))
-    assert b"hush" not in pickle.dumps(Blueprint.of(settings))
+    settings = Settings(encoder=encoder, tracking=Tracking(uri="postgresql://me:h4sh9@db/runs"))
+    assert b"h4sh9" not in pickle.dumps(Blueprint.of(settings))

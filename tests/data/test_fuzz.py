@@ -197,7 +197,7 @@ def test_labels_past_their_limits_are_refused(tmp_path, labels, message):
     [
         ("gids.tsv", "/m/1\t/m/2\ta\tb\tf\t" + "a b " * 20_000),
         ("fewrel.json", {"f": [{"tokens": TOKENS, "h": ["a", "Q", [[0]] * 20_000], "t": ["b", "Q", [[2]] * 20_000]}]}),
-        ("documents.jsonl", {"text": "x" * 100, "entities": [[a, b] for b in range(100) for a in range(b)]}),
+        ("documents.jsonl", {"text": "x " * 99, "entities": [[2 * a, 2 * b] for b in range(99) for a in range(b)]}),
     ],
     ids=["gids", "fewrel", "documents"],
 )
