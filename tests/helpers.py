@@ -56,11 +56,14 @@ def stages(run, kind):
     return {file.parent: read_json(file) for file in sorted(run.glob(f"stages/{kind}-*/done.json"))}
 
 
-def mlflow_runs(run):
+def mlflow_runs(run, store=None):
+    """The run and its children. Runs beside it are in the same store."""
     from ray_relex.reporting.tracking import open_client
 
-    client = open_client(f"sqlite:///{run}/mlflow.db")
-    return client, client.search_runs([client.get_experiment_by_name("ray-relex").experiment_id])
+    client = open_client(f"sqlite:///{store or run.parent}/mlflow.db")
+    parent = client.get_run(read_json(run / "run.json")["mlflow_run_id"])
+    query = f"tags.`mlflow.parentRunId` = '{parent.info.run_id}'"
+    return client, [parent, *client.search_runs([parent.info.experiment_id], query)]
 
 
 def overridden(options, *changes):

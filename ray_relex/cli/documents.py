@@ -128,11 +128,11 @@ def _settings(
 
 def _print_counts(counts: Mapping[str, int]) -> None:
     from ray_relex.cli.tables import print_table
-    from ray_relex.extraction.pairing import UNKNOWN_TYPE
+    from ray_relex.extraction.pairing import unknown_types_in
 
     shown = {name: count for name, count in counts.items() if count or name in ("entities", "pairs", "facts")}
     print_table(("", "Count"), ((name.capitalize()[0] + name[1:], f"{count:,}") for name, count in shown.items()))
-    if unknown := [name.removeprefix(UNKNOWN_TYPE) for name in shown if name.startswith(UNKNOWN_TYPE)]:
+    if unknown := unknown_types_in(shown):
         print(
             f"Warning: no seed has the type {' or '.join(unknown)}, so such entities are paired with all. "
             f"Rename a type with --type {unknown[0]}=NEW, or leave it out with --type {unknown[0]}=",

@@ -33,7 +33,7 @@ Encoder = Annotated[str | None, Option(help=f"By default, {Settings.encoder}.", 
 Seed = Annotated[int | None, Option(help="Seeds every random draw. By default, 1.")]
 ClosedSet = Annotated[bool, Option("--closed-set", help="Every pair in my data has one of these relations.")]
 Workers = Annotated[int | None, Option(help="Ray Train workers. By default, as many as are faster.")]
-TrackingUri = Annotated[str | None, Option(help="An MLflow store. By default, SQLite in the run's folder.")]
+TrackingUri = Annotated[str | None, Option(help="An MLflow store. By default, mlflow.db beside the run's folder.")]
 Config = Annotated[str | None, Option(help="Settings in YAML. Options override them.", metavar="FILE")]
 Set = Annotated[list[str] | None, Option("--set", help="Any one setting; may be repeated.", metavar="NAME=VALUE")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier output.")]

@@ -10,7 +10,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from ray_relex.errors import redacted
+from ray_relex.errors import InputError, redacted
+from ray_relex.reporting.advice import next_steps, verdict
 
 if TYPE_CHECKING:
     from ray_relex.pipeline.run import Finished
@@ -63,11 +64,12 @@ def print_pair_scores(scores: Mapping[str, Any]) -> None:
 
 
 def print_run(finished: Finished) -> None:
+    """A model that is of no use is kept to look at, but the command then ends with an error."""
     results, run = finished.results, finished.run
     print()
     rows = [
         (role, name, f"{scores['rows']:,}", points(scores["micro_f1"]), points(scores["macro_f1"]))
-        for name in ("rehearsal", "dev", "test")
+        for name in ("dev", "test")
         for role, by_set in results["scores"].items()
         if (scores := by_set.get(name))
     ]
@@ -75,11 +77,12 @@ def print_run(finished: Finished) -> None:
         print_table(("Model", "Set", "Rows", "Micro-F1", "Macro-F1"), rows, names=2)
         print()
     found = results["teacher"] or {}
-    if estimate := found.get("estimate"):
-        low, high = map(points, estimate["micro_f1_interval"])
-        print(f"Estimate:  the teacher's micro-F1 is {points(estimate['micro_f1'])} ({low} to {high}), by the seeds")
+    print(f"Micro-F1:  {verdict(results)}")
+    if (review := results["review"]) and review["rows"]:
+        related = sum(one["rows"] for one in review["found"].values())
+        print(f"Found:     a relation in {related:,} of {review['rows']:,} sampled rows of the corpus")
     if found.get("no_relation_share") is not None:
-        print(f"Unrelated: {found['no_relation_share']:.0%} of the corpus")
+        print(f"Unrelated: the teacher takes {found['no_relation_share']:.0%} of the corpus to have no relation")
     if distant := results["distant"]:
         print("Distant:   {used:,} of {labelled:,} labelled rows, of {entity_pairs:,} entity pairs".format(**distant))
         print(f"Negatives: {', '.join(distant['negatives']) or 'none, as the set is closed'}")
@@ -101,11 +104,14 @@ def print_run(finished: Finished) -> None:
     print(f"Model:     {run.model}")
     print(f"Report:    {run.place / 'report.html'}")
     print(f"MLflow:    {how_to_view(finished.tracking_uri)}")
+    if results["failure"]:
+        raise InputError(results["failure"])
+    print(f"Next:      Open the report. {next_steps(results)[0]}")
 
 
 def print_search(search: Mapping[str, Any]) -> None:
     def row(trial: Mapping[str, Any]) -> list[str]:
-        values = (trial["point"][name] for name in search["best"])
+        values = ("default" if trial["point"][name] is None else trial["point"][name] for name in search["best"])
         status = "best" if trial["point"] == search["best"] else trial["status"]
         score = points(trial["scores"][-1]) if trial["scores"] else ""
         return [*(f"{value:.4g}" if isinstance(value, float) else str(value) for value in values), status, score]

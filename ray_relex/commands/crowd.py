@@ -27,7 +27,7 @@ from ray_relex.pipeline.in_memory import predicted
 from ray_relex.pipeline.output import open_output
 from ray_relex.pipeline.progress import Progress
 from ray_relex.pipeline.run import Finished
-from ray_relex.pipeline.run_folder import RunFolder, copy_model
+from ray_relex.pipeline.run_folder import STATE_FILE, STORE_FILE, RunFolder, copy_model
 from ray_relex.pipeline.sources import Source, Sources
 from ray_relex.storage import Location
 
@@ -95,9 +95,11 @@ def retrain(
         write_tables([to_table(votes)], kept / "labels.jsonl")
         sources = {name: Source.of(some, settings.encoding) for name, some in places.items()}
         labeled = Source.joined(sources.pop("labeled", None), Source.of(kept / "labels.jsonl"))
+        if not (folder / "run" / STORE_FILE).exists():  # Beside the campaign, where the first model's run may be too.
+            settings = changed(settings, {"tracking.uri": RunFolder(folder).tracking_uri(settings.tracking)})
         finished = train(Sources(labeled, **sources), settings, str(folder / "run"), True, progress)
         copy_model(finished.run.model, Card.read(finished.run.model), kept / "model")
-        for name in ("metrics.json", "report.html"):
+        for name in ("metrics.json", "report.html", STATE_FILE):
             (finished.run.place / name).copy_to(kept / name)
         with predicted(kept / "model", Source.of(folder / _POOL), [], settings, progress) as (_, probabilities):
             _assign(store, Card.read(kept / "model"), probabilities, turn)

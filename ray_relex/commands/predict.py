@@ -9,6 +9,7 @@ from ray_relex.distributed.job import lasting
 from ray_relex.model.candidates import with_predictions
 from ray_relex.model.card import FILE_NAME, Card
 from ray_relex.model.tokens import PairTokenizer
+from ray_relex.pipeline.ingest import check_types
 from ray_relex.pipeline.labelling import label
 from ray_relex.pipeline.models import Hardware, Model
 from ray_relex.pipeline.output import open_output
@@ -24,6 +25,7 @@ def predict(model: str, source: Source, out: str, settings: Settings, overwrite:
     with open_output([target], source.places, settings, overwrite, progress) as output:
         output.stages.engine.check_reach([output.stages.folder], [folder / FILE_NAME])
         rows = output.read(source, [PairTokenizer.load(folder, card).check], asdict(card))
+        check_types(rows, card.types_read, "the input")
         labelled = label(output.stages, "Predict", Model.at(folder), rows, Hardware.of(settings))
 
         def piece(shard: int) -> list[pa.Table]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from ray_relex.config.loading import changed, model_settings
 from ray_relex.config.settings import Settings
-from ray_relex.config.spaces import Point, Range, Space, absolute_encoder, default_space, extremes, grid, read_space
+from ray_relex.config.spaces import Point, Range, Space, absolute_encoder, extremes, grid, read_space
 from ray_relex.distributed.work import Advance
 from ray_relex.errors import InputError, require_extra
 from ray_relex.pipeline.progress import Progress
@@ -13,6 +13,7 @@ from ray_relex.pipeline.run import Finished, open_run
 from ray_relex.pipeline.sources import Sources
 from ray_relex.reporting.tracking import Tracker
 from ray_relex.selftrain.blueprint import Blueprint, check_max_candidates
+from ray_relex.selftrain.default_space import default_space
 from ray_relex.selftrain.inputs import Inputs
 from ray_relex.selftrain.job import Job
 from ray_relex.selftrain.loop import read_inputs, self_train
@@ -46,11 +47,11 @@ def tune(sources: Sources, settings: Settings, plan: Search, out: str, overwrite
     key = digest([blueprint.run_key(sources), repr(space), plan.folds, plan.early_stop, bool(samples)])
     with open_run(out, digest([key, samples]), sources.places, settings, overwrite, progress) as run:
         inputs = read_inputs(Reader(blueprint, sources, run.stages, run.folder.rejects))
-        space = space or default_space(len(inputs.labels))
-        _check_space(space, blueprint, inputs)
+        _check_space(space or {}, blueprint, inputs)
         folds = () if sources.dev else inputs.folds(plan.folds, settings.seed)
         if not sources.dev and not folds:
             raise InputError("Trials need held-out rows; label at least two sentences a class, or pass --dev")
+        space = space or default_space(Job(blueprint, inputs, run.stages, run.stages))
         trials = Trials(
             settings=blueprint.settings,
             inputs=replace(inputs, held_out={name: rows for name, rows in inputs.held_out.items() if name == "dev"}),
@@ -123,7 +124,8 @@ def _run(
 
 def _log(record: Record, tracker: Tracker) -> None:
     name = ", ".join(f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v}" for k, v in record["point"].items())
-    with tracker.run(name, digest(record["point"])) as child:
+    times = record["started"], record["started"] + record.get("seconds", 0)
+    with tracker.run(name, digest(record["point"]), times) as child:
         child.log_params(record["point"])
         child.log_tags({"outcome": record["status"], "error": record["error"] or ""})
         final = {"micro_f1": record["scores"][-1]} if record["status"] == "finished" else {}

@@ -42,10 +42,6 @@ class Range:
 Space = dict[str, list[Any] | Range]
 
 
-def default_space(classes: int) -> Space:
-    return {"threshold": [0.7, 0.85, 0.95], "max_candidates": [n for n in (2, 3, 5) if n < classes] or [1]}
-
-
 def read_space(file: str, settings: Settings) -> Space:
     space: Space = {}
     for name, written in dotted(read_yaml(Location.of(file))).items():

@@ -18,10 +18,11 @@ from ray_relex.data.schema import Record
 from ray_relex.errors import InputError
 from ray_relex.extraction.documents import Document, own_entities, sentences_of
 from ray_relex.extraction.facts import check_model, merge
-from ray_relex.extraction.pairing import Pairing
+from ray_relex.extraction.pairing import Pairing, unknown_types_in
 from ray_relex.extraction.reader import open_finders, read_mentions
 from ray_relex.model.hardware import pick_device
 from ray_relex.model.network import Network
+from ray_relex.model.signatures import warn_of_types
 from ray_relex.storage import Location
 
 _SENTENCES_AT_ONCE = 1024
@@ -73,8 +74,10 @@ class FactExtractor:
         findings.judge_offsets()
         findings.warn()
         sentences = sentences_of(Document(None, text, own), settings)
+        before = set(self.counts)
         while some := list(islice(sentences, _SENTENCES_AT_ONCE)):
             mentions += read_mentions(some, self._pairing, self._network, self.counts).to_pylist()
+        warn_of_types(unknown_types_in(self.counts.keys() - before), self._pairing.signatures, "the text")
         return list(merge(mentions, settings))
 
     def triples(self, text: str, entities: Iterable[Any] | None = None) -> list[Triple]:

@@ -1,7 +1,7 @@
 """From sentences to candidate pairs, counting all that is left out."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -18,7 +18,7 @@ PAIRS = pa.schema(
     [SCHEMA.field(name) for name in ("id", *TYPED_PAIR, "head_id", "tail_id")]
     + [("head_name", pa.string()), ("tail_name", pa.string()), ("doc_id", pa.string()), ("sentence_start", pa.int64())]
 )
-UNKNOWN_TYPE = "entities of the unknown type "
+_UNKNOWN_TYPE = "entities of the unknown type "
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Pairing:
                 counts["entities left out by type"] += 1
                 continue
             if kind and self._known and kind.casefold() not in self._known and not self.settings.type_pairs:
-                counts[UNKNOWN_TYPE + kind] += 1
+                counts[_UNKNOWN_TYPE + kind] += 1
             mentions.append(mention._replace(type=kind))
         counts["entities"] += len(mentions)
         return mentions
@@ -114,6 +114,11 @@ class Pairing:
                     else:
                         kept += 1
                         yield mentions[head], mentions[tail]
+
+
+def unknown_types_in(counted: Iterable[str]) -> list[str]:
+    """The types that no seed had, from the names of a pairing's counts."""
+    return [name.removeprefix(_UNKNOWN_TYPE) for name in counted if name.startswith(_UNKNOWN_TYPE)]
 
 
 def _share_only_an_id(one: Mention, other: Mention) -> bool:

@@ -55,8 +55,9 @@ class Evidence:
         return self.wins >= self.losses and self.student_f1 >= self.teacher_f1
 
     def __str__(self) -> str:
+        """With no figure for F1: on seeds it compares the two models, but does not say how good either is."""
+        f1 = ("the same as", "above", "below")[int(np.sign(self.student_f1 - self.teacher_f1))]
         return (
-            f"the student scores {self.student_f1:.1%} micro-F1 and the teacher {self.teacher_f1:.1%}; "
-            f"of the rows that only one gets right, the student has {self.wins} and the teacher {self.losses} "
-            "(a student must be no worse on both counts)"
+            f"the student's micro-F1 is {f1} the teacher's and, of the rows that only one gets right, the student has "
+            f"{self.wins} and the teacher {self.losses} (a student must be no worse on both counts)"
         )

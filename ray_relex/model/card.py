@@ -33,6 +33,11 @@ class Card:
     def closed_set(self) -> bool:
         return self.labels.negative is None
 
+    @property
+    def types_read(self) -> tuple[Signature, ...]:
+        """The signatures that have a say in a prediction. A head with markers reads none."""
+        return self.signatures if self.head == "spans" else ()
+
     def write(self, folder: Location) -> None:
         """Written after the weights: a folder without it is not a model."""
         stored: dict[str, Any] = {"format_version": FORMAT_VERSION, **asdict(self), "closed_set": self.closed_set}

@@ -15,6 +15,7 @@ from ray_relex.errors import InputError, RowError
 from ray_relex.model.candidates import is_prediction, with_fields, with_predictions
 from ray_relex.model.hardware import pick_device
 from ray_relex.model.network import Network
+from ray_relex.model.signatures import unknown_types, warn_of_types
 from ray_relex.storage import Location
 
 Row = str | Mapping[str, Any]
@@ -25,6 +26,7 @@ class Extractor:
 
     def __init__(self, network: Network) -> None:
         self._network = network
+        self._warned_of: set[str] = set()
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], device: str | None = None, precision: Precision = "auto") -> Extractor:
@@ -61,6 +63,10 @@ class Extractor:
         if not records:
             return []
         pairs = to_table([{name: record[name] for name in TYPED_PAIR if name in record} for record in records])
+        known = self._network.card.types_read
+        new = unknown_types([pairs], known) - self._warned_of
+        warn_of_types(new, known, "the input")
+        self._warned_of |= new
         predicted = with_predictions(pairs, self._network.run(pairs), self._network.card)
         added = predicted.drop_columns(pairs.column_names).to_pylist()
         return [

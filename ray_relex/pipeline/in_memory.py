@@ -14,7 +14,7 @@ from ray_relex.distributed.engine import Engine
 from ray_relex.distributed.placement import Work
 from ray_relex.model.card import FILE_NAME, Card
 from ray_relex.model.tokens import PairTokenizer
-from ray_relex.pipeline.ingest import ingest
+from ray_relex.pipeline.ingest import check_types, ingest
 from ray_relex.pipeline.labelling import Predictor
 from ray_relex.pipeline.models import Hardware, Model
 from ray_relex.pipeline.progress import Progress
@@ -28,10 +28,12 @@ def predicted(
     model: Location, source: Source, checks: Sequence[Check], settings: Settings, progress: Progress
 ) -> Iterator[tuple[Shards, np.ndarray]]:
     """The source's rows, which last as long as the block, and their probabilities."""
-    checks = [*checks, PairTokenizer.load(model, Card.read(model)).check]
+    card = Card.read(model)
+    checks = [*checks, PairTokenizer.load(model, card).check]
     with tempfile.TemporaryDirectory() as scratch:
         stages = Stages(Location.of(scratch), progress=progress)
         rows = ingest(stages, "Read the input", source, checks, None, settings.corpus)
+        check_types(rows, card.types_read, "the input")
         predictor, tables = Predictor(Model.at(model), Hardware.of(settings)), list(rows.tables(TYPED_PAIR))
         found, done = {}, 0
 

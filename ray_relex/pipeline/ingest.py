@@ -11,16 +11,19 @@ from ray_relex.data.block_work import BlockWork
 from ray_relex.data.checks import Check
 from ray_relex.data.formats import parquet
 from ray_relex.data.rejects import Rejects
-from ray_relex.data.schema import LABEL_COLUMNS, common_schema, without
+from ray_relex.data.schema import LABEL_COLUMNS, TYPES, common_schema, without
 from ray_relex.data.sharding import Mapper, shard_input
 from ray_relex.data.shards import SCRATCH, Shards, part
 from ray_relex.distributed.placement import Work
 from ray_relex.distributed.work import Advance, Summary
+from ray_relex.model.signatures import Signature, unknown_types, warn_of_types
 from ray_relex.pipeline.sources import Source
 from ray_relex.pipeline.stages import Stages
 from ray_relex.storage import Location, digest
 
 log = logging.getLogger(__name__)
+
+_TYPED_ROWS = 20_000
 
 
 def ingest(
@@ -78,3 +81,9 @@ def mapper(stages: Stages, folder: Location, files: Sequence[Location], advance:
         return list(stages.map(kept, lambda _, item: work(item), sizes, Work.TABLES, advance, files).values())
 
     return run
+
+
+def check_types(rows: Shards, signatures: Sequence[Signature], place: str) -> None:
+    """Warn of entity types that no seed has, from a sample of the rows."""
+    if signatures:
+        warn_of_types(unknown_types(rows.take(rows.sample(_TYPED_ROWS, seed=0), TYPES), signatures), signatures, place)

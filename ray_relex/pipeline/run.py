@@ -14,6 +14,7 @@ from ray_relex.pipeline.progress import Progress
 from ray_relex.pipeline.run_folder import FORMAT_VERSION, RunFolder, hold_folder
 from ray_relex.pipeline.sources import Sources
 from ray_relex.pipeline.stages import Stages
+from ray_relex.reporting.advice import failure
 from ray_relex.reporting.report import render_report
 from ray_relex.reporting.tracking import Tracker
 from ray_relex.storage import Location, digest
@@ -51,7 +52,8 @@ class Run:
     def tracked(self, params: Mapping[str, Any], suffix: str = "") -> Iterator[Stages]:
         """The stages, logging to an MLflow run with these parameters. A resumed run goes on in the one it began."""
         place = self.folder.place
-        with self.experiment.run(place.name + suffix, digest([self.key, repr(params), str(place)])) as tracker:
+        key = [self.key, repr(params), str(place), self.folder.state.get("made")]
+        with self.experiment.run(place.name + suffix, digest(key)) as tracker:
             tracker.log_params(params)
             yield replace(self.stages, tracker=tracker)
 
@@ -59,6 +61,7 @@ class Run:
         place, tracker = self.folder.place, stages.tracker
         assert tracker
         results: dict[str, Any] = {"format_version": FORMAT_VERSION, **outcome.results}
+        results["failure"] = failure(results, settings.no_relation_share)
         with stages.progress.task("Save the model and the report"):
             self.folder.keep_model(outcome.model, outcome.card, self.key)
             write_settings(settings, place / "config.yaml")

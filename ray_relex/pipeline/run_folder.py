@@ -1,6 +1,7 @@
 """The folder that a run writes to, and the rules that keep what is in it safe."""
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from ray_relex.pipeline.models import Model
 from ray_relex.storage import Location
 
 FORMAT_VERSION = 1
-STATE_FILE = "run.json"
+STATE_FILE, STORE_FILE = "run.json", "mlflow.db"
 _OURS: tuple[str, ...] = ("model", "stages", "trials", "cells", "config.yaml", "metrics.json", "report.html")
 _OURS += ("rejects.jsonl", "rejects.distant.jsonl", "results.json", "results.md")
 
@@ -35,8 +36,11 @@ class RunFolder:
         return self.place / "rejects.jsonl"
 
     @property
-    def own_store(self) -> Location:
-        return self.place / "mlflow.db"
+    def default_store(self) -> Location:
+        """Beside the run, so that all the runs of a folder share it. A run that has a store of its own keeps that."""
+        own = self.place / STORE_FILE
+        shares = self.place.is_local and not own.exists() and os.access(self.place.parent.path, os.W_OK)
+        return self.place.parent / STORE_FILE if shares else own
 
     @property
     def state(self) -> dict[str, Any]:
@@ -72,12 +76,12 @@ class RunFolder:
             return f"sqlite:///{lasting(uri.removeprefix('sqlite:///'))}"
         if not uri and not self.place.is_local:
             raise InputError(f"An MLflow store cannot be kept in {self.place}; pass --tracking-uri")
-        return uri or f"sqlite:///{self.own_store}"
+        return uri or f"sqlite:///{self.default_store}"
 
     def needed_for(self, uri: str) -> tuple[list[Location], tuple[str, int] | None]:
         """The folders, and the MLflow server's host and port, that every node must reach for a run that logs there."""
         address, written = urlsplit(uri), [self.place]
-        if address.scheme == "sqlite" and uri != f"sqlite:///{self.own_store}":
+        if address.scheme == "sqlite" and uri != f"sqlite:///{self.default_store}":
             written.append(Location.of(uri.removeprefix("sqlite:///")).parent)
         if not (port := {"http": 80, "https": 443}.get(address.scheme)):
             return written, None
@@ -110,5 +114,5 @@ def hold_folder(out: str, inputs: Sequence[Location]) -> Iterator[RunFolder]:
                 f"{run.place} is not a run's folder, and its {name} would be replaced; choose another --out"
             )
     with held(run.place, run.place):
-        run.remember()
+        run.remember(made=run.state.get("made", time.time()))  # Tells it from a deleted run in the same place.
         yield run

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ray_relex.errors import InputError
@@ -19,15 +20,16 @@ class Run:
     metrics: dict[str, float]
 
 
-def fetch_runs(uri: str, run_id: str) -> list[Run]:
-    """The run or, for a search or a reproduction, its trials or cells."""
-    client = open_client(uri)
+def fetch_runs(uris: Sequence[str], run_id: str) -> list[Run]:
+    """The run or, for a search or a reproduction, its trials or cells, from the first store that has it."""
     from mlflow.exceptions import MlflowException
 
-    try:
-        parent = client.get_run(run_id)
-    except MlflowException:
-        raise InputError(f"{run_id} is neither a run's folder nor a run in the MLflow store; check it") from None
+    for client in map(open_client, uris):
+        with suppress(MlflowException):
+            parent = client.get_run(run_id)
+            break
+    else:
+        raise InputError(f"The run {run_id} is not in the MLflow store; pass its own store as --tracking-uri")
     runs, page = [], None
     while "delivered" not in parent.data.tags:
         query = f"tags.`mlflow.parentRunId` = '{parent.info.run_id}' and attributes.status = 'FINISHED'"

@@ -7,9 +7,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ray_relex.data.schema import marked_pieces
+from ray_relex.reporting.advice import next_steps, verdict
 from ray_relex.reporting.trees import flatten
 
-SET_TITLES = {"dev": "Dev", "test": "Test", "rehearsal": "Rehearsal"}
+SET_TITLES = {"dev": "Dev", "test": "Test"}
 _HEAT_MAP_ROWS = 12
 
 
@@ -25,10 +26,12 @@ def render_report(name: str, results: Mapping[str, Any], settings: Mapping[str, 
         "count": "{:,}".format,
         "pieces": marked_pieces,
     }
-    sets = [name for name in ("test", "dev", "rehearsal") if name in results["scores"]["teacher"]]
+    sets = [name for name in ("test", "dev") if name in results["scores"]["teacher"]]
     return environment.get_template("report.html").render(
         name=name,
         results=results,
+        verdict=verdict(results),
+        next_steps=next_steps(results),
         settings=flatten(settings),
         sets=sets,
         set_titles=SET_TITLES,

@@ -46,9 +46,8 @@ def open_client(uri: str) -> mlflow.MlflowClient:
 
 def _create_store(file: Location) -> None:
     """MLflow builds a store in many steps, and cannot open one that a full disk or a kill has cut short."""
-    file.parent.make_folder()
-    with FileLock(file.parent.path + f"/.{file.name}.lock"), tempfile.TemporaryDirectory() as folder:
-        if not file.exists():
+    if not file.exists():
+        with tempfile.TemporaryDirectory() as folder:
             open_client(f"sqlite:///{folder}/new.db")
             Location.of(f"{folder}/new.db").copy_to(file)
 
@@ -91,30 +90,39 @@ class Tracker:
     experiment_id: str
     run_id: str = ""
     finished: bool = False
+    end_time: int | None = None
     lost: list[str] = field(default_factory=list)
 
     @classmethod
     def open(cls, uri: str, experiment: str) -> Tracker:
         """An SQLite store keeps its artifacts beside its file, not in the current folder."""
-        if uri.startswith("sqlite:///"):
-            _create_store(Location.of(uri.removeprefix("sqlite:///")))
-        client = open_client(uri)
+        if not uri.startswith("sqlite:///"):
+            return cls._of_experiment(open_client(uri), experiment, None)
+        file = Location.of(uri.removeprefix("sqlite:///"))
+        file.parent.make_folder()
+        with FileLock(file.parent.path + f"/.{file.name}.lock"):  # Runs that share the store may start together.
+            _create_store(file)
+            artifacts = Path(file.path).with_name("mlflow-artifacts").as_uri()
+            return cls._of_experiment(open_client(uri), experiment, artifacts)
+
+    @classmethod
+    def _of_experiment(cls, client: mlflow.MlflowClient, experiment: str, artifacts: str | None) -> Tracker:
         if found := client.get_experiment_by_name(experiment):
             if found.lifecycle_stage != "active":
                 raise InputError(f"The MLflow experiment {experiment!r} was deleted; restore it, or name another")
             return cls(client, found.experiment_id)
-        beside = Path(uri.removeprefix("sqlite:///")).resolve().with_name("mlflow-artifacts")
-        return cls(
-            client,
-            client.create_experiment(experiment, beside.as_uri() if uri.startswith("sqlite") else None),
-        )
+        return cls(client, client.create_experiment(experiment, artifacts))
 
     @contextmanager
-    def run(self, name: str, key: str) -> Iterator[Tracker]:
-        """A child of this run. Work that is resumed under the same `key` goes on in the run that it began."""
+    def run(self, name: str, key: str, times: tuple[float, float] | None = None) -> Iterator[Tracker]:
+        """A child of this run. Work that is resumed under the same `key` goes on in the run that it began.
+
+        `times` are the start and the end of work that is logged afterwards.
+        """
+        start, end = (int(1000 * moment) for moment in times) if times else (None, None)
         child = self
         with self.noting_loss():
-            child = self if self.lost else self._child(name, key)
+            child = self if self.lost else replace(self._child(name, key, start), end_time=end)
         try:
             yield child
         except BaseException as error:
@@ -124,11 +132,11 @@ class Tracker:
         if self.lost and not self.run_id:
             raise StoppedError(f"The work is done and saved, but MLflow has not recorded all of it: {self.lost[0]}")
 
-    def _child(self, name: str, key: str) -> Tracker:
+    def _child(self, name: str, key: str, start: int | None) -> Tracker:
         tags = {_KEY_TAG: key} | ({"mlflow.parentRunId": self.run_id} if self.run_id else {})
         query = " and ".join(f"tags.`{tag}` = '{value}'" for tag, value in tags.items())
         earlier = self.client.search_runs([self.experiment_id], query, max_results=1)
-        info = (earlier[0] if earlier else self.client.create_run(self.experiment_id, None, tags, name)).info
+        info = (earlier[0] if earlier else self.client.create_run(self.experiment_id, start, tags, name)).info
         if info.status != "FINISHED":
             self.client.update_run(info.run_id, status="RUNNING")
         return replace(self, run_id=info.run_id, finished=info.status == "FINISHED")
@@ -143,7 +151,7 @@ class Tracker:
     @_unless_lost
     def end(self, status: str) -> None:
         if not self.finished and self.client.get_run(self.run_id).info.status == "RUNNING":
-            self.client.set_terminated(self.run_id, status)
+            self.client.set_terminated(self.run_id, status, self.end_time)
 
     @_unless_lost
     def log_params(self, params: Mapping[str, Any]) -> None:

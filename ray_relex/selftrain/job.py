@@ -34,7 +34,8 @@ class Trained:
 
     `seed_labels` are those that it learnt the seeds with, and `pool` is the corpus that a student learnt. A teacher
     may spare later work: `known` has probabilities for part of the corpus, and `features` gives its head's input for a
-    named set of rows. `findings` go into `metrics.json`.
+    named set of rows. `held_out` has each seed's probabilities from a fit that never saw it, or NaN. `findings` go into
+    `metrics.json`.
     """
 
     role: Role
@@ -44,6 +45,7 @@ class Trained:
     pool: Pool | None = None
     known: Known | None = None
     features: Callable[[Shards, str], Encoded | None] = lambda rows, name: None
+    held_out: np.ndarray | None = None
     findings: dict[str, Any] = field(default_factory=dict)
 
 

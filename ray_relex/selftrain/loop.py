@@ -28,7 +28,7 @@ def train_models(job: Job, until: float = 1.0) -> list[Trained]:
 
 
 def self_train(job: Job, judge_on_dev: bool = True, for_use: bool = True) -> Outcome:
-    """A model that is only scored, and is not `for_use`, is not tried in int8."""
+    """A model that is only scored, and is not `for_use`, is neither tried in int8 nor reviewed."""
     models = train_models(job)
     choice = select(job, models, train_models, judge_on_dev)
-    return describe(job, models, choice, for_use)  # The choice is made: only now is the test set looked at.
+    return describe(job, models, choice, judge_on_dev, for_use)  # Only now is the test set looked at.

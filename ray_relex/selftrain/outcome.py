@@ -4,8 +4,11 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from ray_relex.learning.calibration import fit_temperature, logits_of
+from ray_relex.data.schema import PAIR
+from ray_relex.learning import review
+from ray_relex.learning.calibration import at_temperature, fit_temperature, logits_of
 from ray_relex.learning.metrics import score
 from ray_relex.pipeline.run import Outcome
 from ray_relex.selftrain.job import Job, Trained
@@ -14,15 +17,18 @@ from ray_relex.selftrain.selection import Choice
 from ray_relex.selftrain.teachers import teacher_for
 
 
-def describe(job: Job, models: list[Trained], choice: Choice, for_use: bool) -> Outcome:
+def describe(job: Job, models: list[Trained], choice: Choice, judge_on_dev: bool, for_use: bool) -> Outcome:
     first, rows = models[0], choice.validation
     final = job.in_int8(models[choice.number]) if for_use else models[choice.number]
+    dev = job.inputs.held_out.get("dev") if judge_on_dev else None
     scores: dict[str, dict[str, Any]] = {}
     temperatures: dict[str, float] = {}
     for number in dict.fromkeys([0, choice.number or len(models) - 1]):
         model = final if number == choice.number else models[number]
         temperature, by_set = 1.0, {}
-        if rows and number:  # The teacher has calibrated itself.
+        if dev:
+            temperature = fit_temperature(logits_of(job.probabilities(model, dev, "dev")), job.inputs.gold(dev))
+        elif rows and number:  # The teacher has set its own.
             temperature = fit_temperature(logits_of(rows.probabilities[number]), rows.gold, rows.shares)
         if rows and rows.shares is not None:
             by_set["rehearsal"] = score(rows.gold, rows.probabilities[number].argmax(axis=1), job.inputs.labels)
@@ -35,6 +41,8 @@ def describe(job: Job, models: list[Trained], choice: Choice, for_use: bool) -> 
         "evidence": choice.evidence and asdict(choice.evidence) | {"chance": choice.evidence.chance},
         **{name: scores[final.role][name] for name in job.inputs.held_out},
         "scores": scores,
+        "calibrated": bool(dev),
+        "review": _review(job, first, models[choice.number], final, temperatures[final.role]) if for_use else None,
         "int8": final.model.int8_check,
         **({"teacher": None, "distant": None} | first.findings),
         "rows": job.inputs.sizes(),
@@ -43,3 +51,19 @@ def describe(job: Job, models: list[Trained], choice: Choice, for_use: bool) -> 
     teacher = teacher_for(job.blueprint.method, job.inputs.has_distant_rows)
     card = card_for(job, teacher, first.known.probabilities if first.known else np.zeros(0))
     return Outcome(final.model, replace(card, temperature=temperatures[final.role]), results)
+
+
+def _review(job: Job, teacher: Trained, chosen: Trained, final: Trained, temperature: float) -> dict[str, Any]:
+    """`final` is the `chosen` model as users will run it. Where features are stored, they spare the encoder."""
+    inputs, labels = job.inputs, job.inputs.labels
+    found: dict[str, Any] = {"rows": 0, "found": {}, "confused": [], "suspect_seeds": []}
+    if teacher.held_out is not None:
+        seeds = pa.concat_tables(inputs.seeds.tables(PAIR))
+        found["suspect_seeds"] = review.suspects(seeds, teacher.seed_labels, teacher.held_out, labels)
+    if inputs.corpus:
+        sample = job.sample()[0]
+        model = chosen if chosen.features(sample, "sample") else final
+        probabilities = at_temperature(job.probabilities(model, sample, "sample"), temperature)
+        finds = review.finds(pa.concat_tables(sample.tables(PAIR)), probabilities, labels)
+        found |= {"rows": len(sample), "found": finds, "confused": review.confusions(probabilities, labels)}
+    return found

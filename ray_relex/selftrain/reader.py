@@ -12,7 +12,7 @@ from ray_relex.data.schema import LABEL_COLUMNS, PAIR, Record
 from ray_relex.data.shards import Shards
 from ray_relex.data.splits import unordered_pair
 from ray_relex.errors import InputError
-from ray_relex.pipeline.ingest import ingest
+from ray_relex.pipeline.ingest import check_types, ingest
 from ray_relex.pipeline.sources import Source, Sources
 from ray_relex.pipeline.stages import Stages
 from ray_relex.selftrain.blueprint import Blueprint, check_max_candidates
@@ -95,7 +95,11 @@ class Reader:
             share = float(((drawn == labels.negative).sum() + 1) / (len(drawn) + 2))
         for name, rows in sets.items():
             _warn_of_overlap(name, labelled_records(rows), labelled_records(seeds))
-        return Inputs(labels, seeds, read_corpus(), sets, share, has_distant_rows=bool(sources.distant))
+        inputs = Inputs(labels, seeds, read_corpus(), sets, share, has_distant_rows=bool(sources.distant))
+        for place, some in {"the corpus": inputs.corpus, **{f"the {name} set": sets[name] for name in sets}}.items():
+            if some:
+                check_types(some, self.blueprint.card(labels, inputs.signatures).types_read, place)
+        return inputs
 
 
 def _warn_of_overlap(name: str, held_out: list[Record], seeds: list[Record]) -> None:

@@ -71,13 +71,16 @@ class Trials:
             return
         record |= {"status": "running", "error": None}
         self.write(record)
+        began = time.monotonic() - record.get("seconds", 0)
         try:
             job = self._job(point)
             for check in range(len(record["scores"]), self.checks):
                 record["scores"].append(self._on_folds(job, check, record) if self.folds else self._on_dev(job, check))
+                record["seconds"] = time.monotonic() - began
                 self.write(record)
                 yield record["scores"][-1]
         except Exception as error:
+            record["seconds"] = time.monotonic() - began
             self.write(record | {"error": last_line(error), "traceback": redacted(traceback.format_exc())})
             raise
 

@@ -57,7 +57,8 @@ def test_votes_from_elsewhere_close_the_loop(create, relex, files, tmp_path):
     assert 30 < len(learnt) < 40  # The random share is held out.
     assert read_json(campaign / "turn-2" / "metrics.json")["rows"]["labeled"] == 60 + len(learnt)
     assert max(s["metrics"]["seeds"]["rows"] for s in stages(campaign / "run", "student").values()) == 60 + len(learnt)
-    assert any("mlflow.parentRunId" not in run.data.tags for run in mlflow_runs(campaign / "run")[1])
+    assert mlflow_runs(campaign / "turn-1", tmp_path)[1][0].data.tags["delivered"]
+    assert relex("compare", campaign / "turn-1", campaign / "turn-2")[0] == 0
     assert "=ann" in relex("crowd", "status", campaign)[1]
 
 

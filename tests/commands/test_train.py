@@ -144,14 +144,14 @@ def test_without_a_corpus_auto_delivers_the_teacher(train, tmp_path):
 def test_a_rerun_repeats_nothing_and_other_settings_need_overwrite(train, files, relex, tmp_path):
     train(tmp_path, *FROZEN)
     before = {file: file.stat().st_mtime_ns for file in [*tmp_path.glob("stages/*/*"), *tmp_path.glob("model/*")]}
-    runs = len(mlflow_runs(tmp_path)[1])
+    runs = [run.info.run_id for run in mlflow_runs(tmp_path)[1]]
     inputs = [part for name in ("labeled", "unlabeled", "test") for part in (f"--{name}", files[name])]
     assert relex("train", *inputs, "--config", tmp_path / "config.yaml", "--out", tmp_path)[0] == 0
     for refused in (train(tmp_path, *FROZEN, "--seed", 2), train(tmp_path, *FROZEN, labeled=files["dev"])):
         assert refused[0] == 2
         assert "--overwrite" in refused[2]
     assert {file: file.stat().st_mtime_ns for file in before} == before
-    assert len(mlflow_runs(tmp_path)[1]) == runs
+    assert [run.info.run_id for run in mlflow_runs(tmp_path)[1]] == runs
     old = weights(tmp_path / "model")["head.safetensors:linear.weight"]
     assert train(tmp_path, *FROZEN, "--overwrite", labeled=files["dev"])[0] == 0
     assert not np.array_equal(old, weights(tmp_path / "model")["head.safetensors:linear.weight"])
@@ -273,7 +273,7 @@ def test_the_logged_model_loads_and_predicts_in_a_new_process(trained, tmp_path)
     text = "<e1>Ada Tirrell</e1> was born in <e2>Eastmere</e2> in 1990."
     script = f"""
 import mlflow, pandas
-mlflow.set_tracking_uri("sqlite:///{trained}/mlflow.db")
+mlflow.set_tracking_uri("sqlite:///{trained.parent}/mlflow.db")
 model = mlflow.pyfunc.load_model("runs:/{read_json(trained / "run.json")["mlflow_run_id"]}/model")
 print(model.predict(pandas.DataFrame({{"text": [{text!r}]}}))["predicted_relation"][0])
 """

@@ -1,14 +1,26 @@
 """`relex tune`."""
 
 import re
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from helpers import mlflow_runs, read_json, stages
 from ray_head import wait_for
 
 from ray_relex import Extractor
 from ray_relex.config.settings import Settings
-from ray_relex.config.spaces import Range, read_space
+from ray_relex.config.spaces import Range, grid, read_space
+from ray_relex.pipeline.sources import Source, Sources
+from ray_relex.pipeline.stages import Stages
+from ray_relex.selftrain.blueprint import Blueprint
+from ray_relex.selftrain.default_space import default_space
+from ray_relex.selftrain.job import Job
+from ray_relex.selftrain.loop import read_inputs
+from ray_relex.selftrain.reader import Reader
+from ray_relex.selftrain.rounds import Round
+from ray_relex.selftrain.teachers.closed_form import ClosedFormTeacher
+from ray_relex.storage import Location
 
 
 def trial_records(out):
@@ -58,6 +70,7 @@ def test_a_search_that_is_killed_resumes_and_labels_the_corpus_once(head, relex,
     _, runs = mlflow_runs(out)
     parent = read_json(out / "run.json")["mlflow_run_id"]
     assert [run.info.status for run in runs if run.data.tags.get("mlflow.parentRunId") == parent] == ["FINISHED"] * 6
+    assert all(run.info.end_time - run.info.start_time > 500 for run in runs)
     assert len(re.findall(r"<th>[TN] = ", (out / "report.html").read_text())) == 5
     assert "threshold=0.4" in relex("compare", out)[1]
 
@@ -82,6 +95,21 @@ def test_without_dev_optuna_cross_validates_and_a_failed_trial_does_not_end_it(h
     assert sorted(summary["metrics"]["seeds"]["rows"] for summary in teachers) == [30, 30, 60]
     assert len(stages(tmp_path / "search", "label")) == 3
     assert len(Extractor.load(tmp_path / "search" / "model").labels) == 6
+
+
+def test_the_default_grid_has_trains_own_point_and_values_of_t_that_select_other_rows(files, encoder, tmp_path):
+    blueprint, kept = Blueprint.of(Settings(encoder=encoder)), Stages(Location.of(tmp_path))
+    sources = Sources(Source.of(files["labeled"]), Source.of(files["unlabeled"]))
+    job = Job(blueprint, read_inputs(Reader(blueprint, sources, kept, kept.folder / "bad")), kept, kept)
+    space, confident = default_space(job), []
+    assert {"threshold": None, "max_candidates": 5} in grid(space)
+    teacher = ClosedFormTeacher()
+    for threshold in space["threshold"]:
+        trial = replace(job, blueprint=Blueprint.of(Settings(encoder=encoder, threshold=threshold)))
+        first = Round(trial, teacher, 1, teacher.fit(trial))
+        confident.append(first.classify(first.label_corpus()).describe()["groups"]["confident"])
+    assert len(confident) == 3
+    assert min(np.diff(sorted(confident))) >= 20
 
 
 def test_a_space_takes_lists_bounds_and_sections(tmp_path):

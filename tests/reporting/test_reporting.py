@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from statistics import mean, stdev
 
 from helpers import read_json, read_jsonl, records, write_jsonl
@@ -43,10 +44,22 @@ def test_compare_gives_mean_and_spread_over_seeds(train, relex, tmp_path):
     by_id = [
         read_json(tmp_path / "c" / "run.json")["mlflow_run_id"],
         "--tracking-uri",
-        f"sqlite:///{tmp_path}/c/mlflow.db",
+        f"sqlite:///{tmp_path}/mlflow.db",
     ]
     assert f"{c:.1f}" in relex("compare", *by_id)[1]
     assert relex("compare", tmp_path)[0] == 2
+
+
+def test_a_run_with_a_store_of_its_own_keeps_it_and_a_deleted_runs_record_is_not_reused(train, relex, tmp_path):
+    old, ids = tmp_path / "old", set()
+    train(old, "--method", "frozen", "--tracking-uri", f"sqlite:///{old}/mlflow.db")
+    assert f"{old}/mlflow.db" in train(old, "--method", "frozen")[1]
+    for _ in range(2):
+        shutil.rmtree(tmp_path / "new", ignore_errors=True)
+        train(tmp_path / "new", "--method", "frozen")
+        ids.add(read_json(tmp_path / "new" / "run.json")["mlflow_run_id"])
+    assert len(ids) == 2
+    assert relex("compare", old, tmp_path / "new")[0] == 0
 
 
 def test_runs_on_different_test_sets_are_never_averaged():
