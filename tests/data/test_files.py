@@ -1,6 +1,8 @@
 """Files as spreadsheets, Windows and other tools leave them."""
 
+import csv
 import json
+import re
 
 import openpyxl
 import pyarrow as pa
@@ -79,3 +81,34 @@ def test_n_a_is_no_relation_but_a_stored_models_classes_stay():
     labels = Labels.of_seeds(["runs", "no_relation", "N/A", "#N/A", "n.a."], spellings)
     assert (labels.names, labels.number("N/A")) == (("no_relation", "runs"), 0)
     assert Labels(("N/A", "no_relation", "runs"), spellings).negative == 1
+
+
+SAMPLES = ["chinese_csv/test.csv", "doccano/example.jsonl", "label_studio/train.json", "opennre/train_0.01.txt"]
+SAMPLES += ["spert/gold_release.json", "tacred/dev.json"]
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_sample_that_windows_saved_again_gives_the_same_rows(real_data, tmp_path, name):
+    sample = real_data / "formats" / name
+    (tmp_path / sample.name).write_text(sample.read_text(), encoding="utf-8-sig", newline="\r\n")
+    assert records(tmp_path / sample.name) == records(sample)
+
+
+@pytest.mark.parametrize("name", [*SAMPLES, "brat"])
+def test_a_sample_that_went_through_a_spreadsheet_gives_the_same_rows(real_data, relex, tmp_path, name):
+    def pairs(file, encoding="utf-8"):
+        return read_table(Location.of(file), encoding=encoding).select([*ROW, "id", "relation"]).to_pylist()
+
+    sample, book = real_data / "formats" / name, openpyxl.Workbook()
+    relex("convert", sample, tmp_path / "ours.csv")
+    with (tmp_path / "ours.csv").open(newline="", encoding="utf-8-sig") as stream:
+        rows = list(csv.reader(stream))[:301]
+    for cells in rows:
+        book.active.append([int(cell) if re.fullmatch(r"[1-9]\d{0,8}", cell, re.ASCII) else cell for cell in cells])
+    book.save(tmp_path / "saved.xlsx")
+    expected = pairs(sample)[:300]
+    assert pairs(tmp_path / "saved.xlsx") == expected
+    for file, delimiter, encoding in (("saved.csv", ";", "utf-8-sig"), ("saved.txt", "\t", "utf-16")):
+        with (tmp_path / file).open("w", newline="", encoding=encoding) as stream:
+            csv.writer(stream, delimiter=delimiter).writerows(rows)
+        assert pairs(tmp_path / file, encoding) == expected
