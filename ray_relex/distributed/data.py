@@ -68,7 +68,10 @@ def call_on_worker[Result](work: Callable[[], Result], worker: Group) -> Result:
         return work()
 
     try:
-        task: Any = ray.remote(attempted).options(num_cpus=worker.cpus, num_gpus=worker.gpus)
+        # Without a strategy, a trial's task would have to fit in the trial's own placement group, which has no CPU.
+        task: Any = ray.remote(attempted).options(
+            num_cpus=worker.cpus, num_gpus=worker.gpus, scheduling_strategy="DEFAULT"
+        )
         return result_of(ray.get(task.remote(prepared)))
     except RayError as error:
         raise StoppedError(f"A worker was lost.\n{error}") from error

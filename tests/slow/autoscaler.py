@@ -86,8 +86,10 @@ class Autoscaler:
     environment: dict
     process: psutil.Popen
 
-    def submit(self, *entrypoint):
-        return self._inside(BIN / "ray", "job", "submit", "--address", JOBS, "--working-dir", ".", "--", *entrypoint)
+    def submit(self, program, *options):
+        """With no --working-dir: these nodes share one /tmp, where each would unpack it again under the driver."""
+        program = ROOT / program if program.startswith("jobs/") else program
+        return self._inside(BIN / "ray", "job", "submit", "--address", JOBS, "--", program, *options)
 
     def run(self, *entrypoint):
         job = self.submit(*entrypoint)
