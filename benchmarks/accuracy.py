@@ -99,6 +99,7 @@ def table_row(name: str, cells: list[dict], ablated: list[dict]) -> list[str]:
     covered = sum(
         estimate["micro_f1_interval"][0] <= teacher["micro_f1"] <= estimate["micro_f1_interval"][1]
         for estimate, teacher in zip(estimates, teachers, strict=True)
+        if estimate
     )
     return [
         name,
@@ -108,8 +109,8 @@ def table_row(name: str, cells: list[dict], ablated: list[dict]) -> list[str]:
         column(students),
         column(ablated),
         f"{sum(cell['delivered'] == 'student' for cell in cells)} of {len(cells)}",
-        column(estimates),
-        f"{covered} of {len(cells)}",
+        column([estimate for estimate in estimates if estimate]),
+        f"{covered} of {sum(map(bool, estimates))}",
         column([cell["test"] for cell in cells], "calibration_error"),
     ]
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -9,33 +10,56 @@ from torch.nn.functional import one_hot
 
 from ray_relex.data.labels import Labels
 from ray_relex.learning.lexical import Words, lexical_weight, spread, type_penalties
-from ray_relex.learning.no_relation import estimate_share, margins, ranks_in, share_to_reject
-from ray_relex.learning.ridge import Ridge, fit_ridge
+from ray_relex.learning.no_relation import margins
+from ray_relex.learning.ridge import fit_ridge
+from ray_relex.learning.shares import Ranking, Shares, expected_share, length_likeness
 from ray_relex.model.lexical import objections
+from ray_relex.model.signatures import UNTYPED
 
 _TEMPERATURE = 0.1
 LEAST_POOL = 100
 _LAST_TRUSTED, _FIRST_TRUSTED, _TRUSTED_NEGATIVES = 0.9, 0.15, 0.93
 _SEED_WEIGHT = 100.0
 _MANY_SEEDS = 300
-_FIRST_PENALTY, _PENALTY = 0.3, 2.0
+_FIRST_PENALTY, _FIRST_PENALTY_WITH_POOL, _PENALTY = 0.3, 0.6, 2.0
 _POOL_AS_CLASSES = 1.5
-_CROWDING_WEIGHT = 0.5
+_CROWDING_WEIGHT = 0.8
+_SIGNATURE_SCALE = 0.15
+_TYPE_WEIGHT = 2.0
+_ANCHOR = 0.5
+_LEVELLING = 0.9
+_FEW_SEEDS = 10.0
+
+
+@dataclass(frozen=True)
+class Linear:
+    """`weight` is [features, classes]. `logits` [rows, classes] come, for each row, from a fit that leaves it out."""
+
+    weight: torch.Tensor
+    bias: torch.Tensor
+    logits: torch.Tensor
+
+    def towards(self, other: Linear, share: float) -> Linear:
+        return Linear(
+            self.weight.lerp(other.weight, share),
+            self.bias.lerp(other.bias, share),
+            self.logits.lerp(other.logits, share),
+        )
 
 
 @dataclass(frozen=True)
 class RidgeTeacher:
     """A fitted teacher. `logits` [rows, classes] come, for each row, from a fit that leaves it out.
 
-    `share` is the pool's no-relation share, where there is such a class and a pool to tell it from.
+    `weight` is [features, classes]. It has `shares` where there is a no-relation class and a pool to tell it from.
     """
 
     logits: torch.Tensor
-    ridge: Ridge
+    weight: torch.Tensor
+    bias: torch.Tensor
     words: torch.Tensor
     types: torch.Tensor
-    bias: torch.Tensor
-    share: float | None
+    shares: Shares | None
     lexical_weight: float
 
 
@@ -44,7 +68,8 @@ class Dataset:
     """What a teacher learns from. Rows are the seeds, which `gold` labels, and then the pool.
 
     `signatures` number each row's types, of `signature_count`. `between` has, for each row of the pool, the
-    number of other entities between its own. `share` is the no-relation share, if it is known.
+    number of other entities between its own. `share` is the no-relation share, if it is known. `lengths` are those of
+    each row's text, and `entities_per_pair` is the mean over the pool's sentences.
 
     For each seed, `trust` weighs it against one that is vouched for, `typical` says that it was not picked for
     being hard, and `twins` is the row of the pool that is the same pair, or -1.
@@ -60,6 +85,8 @@ class Dataset:
     trust: torch.Tensor
     typical: torch.Tensor
     twins: torch.Tensor
+    lengths: np.ndarray
+    entities_per_pair: float
     share: float | None = None
 
     @property
@@ -76,48 +103,94 @@ class Dataset:
         classes, gold, pool, negative = len(self.labels), self.gold[seeds], self.pool, self.negative
         types = type_penalties(self.signatures[seeds], gold, torch.Size([self.signature_count, classes]))
         if self.labels.negative is not None:
+            types *= _TYPE_WEIGHT
             types[:, self.labels.negative] = 0
-        ridge, vectors = self._first_fit(seeds)
+        balance = self._balance(seeds)
+        linear = first = self._first_fit(seeds, balance)
         words, word_scores = self.words.fit(seeds, gold, classes)
         word_scores = self._with_twins(word_scores, seeds)
-        weight = self._lexical_weight(vectors[seeds], word_scores[seeds], gold)
+        weight = self._lexical_weight(first.logits[seeds], word_scores[seeds], gold)
 
         def word_scale() -> float:
-            return weight / (1 - weight) * spread(vectors) / spread(word_scores)
+            return weight / (1 - weight) * spread(linear.logits) / spread(word_scores)
 
         def combined() -> torch.Tensor:
-            return vectors + word_scale() * objections(word_scores, self.labels.negative) + types[self.signatures]
+            return linear.logits + word_scale() * objections(word_scores, self.labels.negative) + types[self.signatures]
 
-        share, rejected = self._shares(combined(), seeds)
+        shares = self._shares(combined(), seeds, balance)
+        kept = shares.kept if shares else 1.0
+        if negative is not None:
+            line = self._bias(combined()[pool], kept)
+            anchor = Linear(first.weight, first.bias + line, first.logits + line)
         for trusted_share in np.linspace(_LAST_TRUSTED, _FIRST_TRUSTED, steps)[::-1]:
             logits = combined()[pool]
             if negative is not None:
-                crowding = self.between.log1p()
-                logits[:, negative] += _CROWDING_WEIGHT * spread(vectors) * crowding / (crowding.std() + 0.1)
-                logits += self._bias(logits, rejected)
+                logits = self._adjusted(logits, spread(linear.logits - linear.logits.mean(0)), kept)
             trusted = self._most_confident(logits, trusted_share)
-            weights = torch.cat([_SEED_WEIGHT * self.trust[seeds], torch.ones(len(trusted))])
+            weights = torch.cat([_SEED_WEIGHT * self.trust[seeds] * balance, torch.ones(len(trusted))])
             rows, targets = torch.cat([seeds, pool[trusted]]), torch.cat([gold, logits[trusted].argmax(1)])
-            ridge, vectors = self._fit_ridge(rows, targets, weights, _PENALTY)
-        bias = self._bias(combined()[pool], rejected)
+            linear = self._fit_ridge(rows, targets, weights, _PENALTY)
+            if negative is not None:
+                # Where relations are rare, self-training drifts to the unrelated pairs that look like them.
+                linear = linear.towards(anchor, _ANCHOR * (1 - kept))
+        bias = self._bias(combined()[pool], kept)
         if steps and len(gold) - gold.tolist().count(negative) < _MANY_SEEDS:
             # A threshold that few seeds set is there to hold relations back, never to force one on a pair.
-            bias = bias.clamp(min=0)
-        return RidgeTeacher(combined() + bias, ridge, words * word_scale(), types, bias, share, weight)
+            bias = bias.lerp(bias.clamp(min=0), shares.fairness if shares else 1.0)
+        of_features, of_signatures = linear.weight.tensor_split([self.features.shape[1]])
+        return RidgeTeacher(
+            logits=combined() + bias,
+            weight=of_features,
+            bias=linear.bias + bias,
+            words=words * word_scale(),
+            types=types + self._signature_features @ of_signatures,
+            shares=shares,
+            lexical_weight=weight,
+        )
 
-    def _first_fit(self, seeds: torch.Tensor) -> tuple[Ridge, torch.Tensor]:
+    @cached_property
+    def _signature_features(self) -> torch.Tensor:
+        """[signatures, features]: indicators, from which ridge learns what types are mostly unrelated in the pool.
+
+        They are centred, so that a row without types is average. Types that the pool lacks would only mark a seed.
+        """
+        counts = torch.bincount(self.signatures[self.pool], minlength=self.signature_count)
+        counts[UNTYPED] = 0
+        used = (counts > 0) & (self.negative is not None)
+        return (_SIGNATURE_SCALE * (torch.eye(len(counts)) - counts / counts.sum().clamp(min=1)) * used[:, None])[
+            :, used
+        ]
+
+    @cached_property
+    def _inputs(self) -> torch.Tensor:
+        return torch.cat([self.features, self._signature_features[self.signatures]], 1)
+
+    def _balance(self, seeds: torch.Tensor) -> torch.Tensor:
+        """Weights by which no relation outweighs the median one: how many seeds it has is its labeller's choice.
+
+        Distant and crowd rows come from the pool, and without a pool nothing else tells the classes' shares.
+        """
+        gold = self.gold[seeds]
+        chosen = (self.trust[seeds] == 1) & torch.tensor([label != self.labels.negative for label in gold.tolist()])
+        if len(self.pool) < LEAST_POOL or not chosen.any():
+            return torch.ones(len(seeds))
+        counts = torch.bincount(gold[chosen], minlength=len(self.labels)).float()
+        most = max(float(counts[counts > 0].median()), _FEW_SEEDS)
+        return torch.where(chosen, (most / counts[gold]).clamp(max=1), 1.0)
+
+    def _first_fit(self, seeds: torch.Tensor, weights: torch.Tensor) -> Linear:
         """The whole pool stands in, lightly, for no relation: a relation is what sets its seeds apart from it."""
-        rows, targets, weights = seeds, self.gold[seeds], torch.ones(len(seeds))
+        rows, targets = seeds, self.gold[seeds]
         if self.negative is not None:
             size = len(self.pool)
-            weight = _POOL_AS_CLASSES * float((targets != self.negative).sum()) / (len(self.labels) - 1) / size
+            weight = _POOL_AS_CLASSES * float(weights[targets != self.negative].sum()) / (len(self.labels) - 1) / size
             rows, targets = torch.cat([rows, self.pool]), torch.cat([targets, torch.full((size,), self.negative)])
             weights = torch.cat([weights, torch.full((size,), weight)])
-        return self._fit_ridge(rows, targets, weights, _FIRST_PENALTY)
+        return self._fit_ridge(
+            rows, targets, weights, _FIRST_PENALTY if self.negative is None else _FIRST_PENALTY_WITH_POOL
+        )
 
-    def _fit_ridge(
-        self, rows: torch.Tensor, labels: torch.Tensor, weights: torch.Tensor, penalty: float
-    ) -> tuple[Ridge, torch.Tensor]:
+    def _fit_ridge(self, rows: torch.Tensor, labels: torch.Tensor, weights: torch.Tensor, penalty: float) -> Linear:
         """Each row's logits come from a fit that leaves it out, so that a wrong label cannot confirm itself.
 
         A seed's twin in the pool would undo that, so it is not fitted, and takes the seed's logits.
@@ -125,9 +198,9 @@ class Dataset:
         seeds = rows[rows < len(self.gold)]
         kept = ~torch.isin(rows, self.twins[seeds])
         targets = one_hot(labels[kept], len(self.labels)) / _TEMPERATURE
-        ridge = fit_ridge(self.features[rows[kept]], targets, weights[kept], penalty)
-        logits = ridge.scores(self.features).index_copy(0, rows[kept], ridge.held_out)
-        return ridge, self._with_twins(logits, seeds)
+        ridge = fit_ridge(self._inputs[rows[kept]], targets, weights[kept], penalty)
+        logits = ridge.scores(self._inputs).index_copy(0, rows[kept], ridge.held_out)
+        return Linear(ridge.weight, ridge.bias, self._with_twins(logits, seeds))
 
     def _with_twins(self, scores: torch.Tensor, seeds: torch.Tensor) -> torch.Tensor:
         seeds = seeds[self.twins[seeds] >= 0]
@@ -141,20 +214,39 @@ class Dataset:
         among = torch.searchsorted(relations, gold[rows])
         return lexical_weight(vectors[rows][:, relations], words[rows][:, relations], among)
 
-    def _shares(self, logits: torch.Tensor, seeds: torch.Tensor) -> tuple[float | None, float]:
-        """The pool's no-relation share, and the share to call so. After self-training, the seeds could not tell."""
-        if self.negative is None or not len(related := seeds[self.gold[seeds] != self.negative]):
-            return None, 0.0
-        related = related[self.typical[related]] if self.typical[related].any() else related
+    def _shares(self, logits: torch.Tensor, seeds: torch.Tensor, weights: torch.Tensor) -> Shares | None:
+        """From the first fit: after self-training, the seeds' ranks could not tell."""
+        if self.negative is None or not (related := self.gold[seeds] != self.negative).any():
+            return None
+        if (typical := related & self.typical[seeds]).any():
+            related = typical
+        rows, expected = seeds[related], expected_share(self.entities_per_pair)
         margin, relation = margins(logits, self.negative)
-        ranks = ranks_in(margin[self.pool], margin[related])
-        share = estimate_share(ranks) if self.share is None else self.share
-        return share, share_to_reject(ranks, (relation[related] == self.gold[related]).numpy(), share)
+        # Long sentences have the most unrelated pairs, so seeds are compared with the rows that seem related.
+        likely = self.pool[margin[self.pool].topk(math.ceil(expected * len(self.pool))).indices]
+        likeness = length_likeness(self.lengths[likely.numpy()], self.lengths[rows.numpy()])
+        right = relation[rows] == self.gold[rows]
+        ranking = Ranking(margin[self.pool].numpy(), margin[rows].numpy(), right.numpy(), weights[related].numpy())
+        return ranking.shares(expected, likeness, None if self.share is None else 1 - self.share)
 
-    def _bias(self, pool_logits: torch.Tensor, rejected: float) -> torch.Tensor:
+    def _adjusted(self, pool_logits: torch.Tensor, scale: float, kept: float) -> torch.Tensor:
+        """The logits to label the pool by.
+
+        A pair with other entities between its own is less likely related. A relation whose seeds are less like the
+        pool scores low throughout, so each goes part of the way to the offset that would give it an equal share.
+        """
+        assert self.negative is not None
+        crowding, logits = self.between.log1p(), pool_logits.clone()
+        logits[:, self.negative] += _CROWDING_WEIGHT * scale * crowding / (crowding.std() + 0.1)
+        offsets = (logits - logits[:, self.negative, None]).quantile(1 - kept / (len(self.labels) - 1), 0)
+        logits -= _LEVELLING * (1 - kept) * offsets
+        return logits + self._bias(logits, kept)
+
+    def _bias(self, pool_logits: torch.Tensor, kept: float) -> torch.Tensor:
+        """What to add to the logits for that share of the pool to get a relation."""
         bias = torch.zeros(len(self.labels))
         if self.negative is not None:
-            bias[self.negative] = margins(pool_logits, self.negative)[0].quantile(rejected)
+            bias[self.negative] = margins(pool_logits, self.negative)[0].quantile(1 - kept)
         return bias
 
     def _most_confident(self, logits: torch.Tensor, share: float) -> torch.Tensor:

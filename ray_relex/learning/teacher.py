@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import torch
+from scipy.special import softmax
 
 from ray_relex.config.settings import Settings
+from ray_relex.data.labels import Labels
 from ray_relex.data.schema import PAIR
 from ray_relex.learning.bags import UNDECIDED, Seeds, pick_sentences
 from ray_relex.learning.calibration import fit_temperature
@@ -19,6 +21,7 @@ from ray_relex.learning.evidence import Evidence
 from ray_relex.learning.frozen import Dataset, RidgeTeacher
 from ray_relex.learning.lexical import Words
 from ray_relex.learning.metrics import estimate_f1
+from ray_relex.learning.no_relation import LONE_PAIR
 from ray_relex.learning.ridge import principal_directions
 from ray_relex.model.heads import SpanHead
 from ray_relex.model.network import Network
@@ -26,50 +29,58 @@ from ray_relex.model.network import Network
 _FOLDS = 5
 _HARMFUL_CHANCE = 0.1
 _UNVOUCHED_TRUST = 0.03
+_LEAST_SAMPLED_RELATIONS = 10
 
 
 @dataclass(frozen=True)
 class TeacherInputs:
-    """`table` and `pooled` have the seeds, and then the pool. See `Dataset` for the rest."""
+    """`table` and `pooled` have the seeds, and then the pool. See `Dataset` for the rest.
+
+    `sampled` marks the seeds that were drawn at random from the corpus, if any were.
+    """
 
     table: pa.Table
     pooled: np.ndarray
     seeds: Seeds
     between: np.ndarray
     share: float | None
+    entities_per_pair: float = LONE_PAIR
+    sampled: np.ndarray | None = None
+
+    def reordered(self, seeds: np.ndarray) -> TeacherInputs:
+        rows = np.concatenate([seeds, np.arange(len(seeds), len(self.table))])
+        sampled = None if self.sampled is None else self.sampled[seeds]
+        return replace(
+            self, table=self.table.take(rows), pooled=self.pooled[rows], seeds=self.seeds[seeds], sampled=sampled
+        )
 
 
 @dataclass(frozen=True)
 class TeacherOutputs:
-    """The pool's probabilities, the label that each seed was learnt with, and what was found along the way."""
+    """The pool's probabilities, the label that each seed was learnt with, and what was found along the way.
+
+    `held_out` has each seed's probabilities from a fit that never saw it, or NaN.
+    """
 
     probabilities: np.ndarray
     labels: np.ndarray
+    held_out: np.ndarray
     found: dict[str, Any]
 
 
 @torch.no_grad()
 def fit_teacher(network: Network, inputs: TeacherInputs, settings: Settings) -> TeacherOutputs:
-    """Set the network's head."""
+    """Set the network's head. The seeds are sorted first, so that their order in the file has no say."""
+    keys = list(zip(_pairs(inputs.table), inputs.seeds.candidates.tolist(), strict=False))
+    order = np.array(sorted(range(len(keys)), key=keys.__getitem__))
+    outputs = _fit(network, inputs.reordered(order), settings)
+    return replace(outputs, labels=outputs.labels[order.argsort()], held_out=outputs.held_out[order.argsort()])
+
+
+def _fit(network: Network, inputs: TeacherInputs, settings: Settings) -> TeacherOutputs:
     head, labels = network.head, network.card.labels
     assert isinstance(head, SpanHead)
-    pooled, tokenised = torch.from_numpy(inputs.pooled), network.tokenizer(inputs.table)
-    head.standardise_on(pooled)
-    features = head.features(pooled)
-    basis = principal_directions(features, min(max(600, 20 * len(labels)), 2000))
-    dataset = Dataset(
-        labels=labels,
-        gold=torch.from_numpy(inputs.seeds.as_given()),
-        features=features @ basis,
-        words=Words.count(tokenised, network.tokenizer.tokenizer),
-        signatures=torch.from_numpy(tokenised.signatures),
-        signature_count=len(head.lexical.types),
-        between=torch.from_numpy(inputs.between).float(),
-        trust=torch.where(torch.from_numpy(inputs.seeds.vouched), 1.0, _UNVOUCHED_TRUST),
-        typical=torch.from_numpy(inputs.seeds.typical),
-        twins=_twins(inputs.table, len(inputs.seeds.bags)),
-        share=inputs.share,
-    )
+    dataset, basis = _dataset(network, head, inputs)
     if settings.distant.training == "at_least_one" and (inputs.seeds.bags >= 0).any():
         dataset = replace(dataset, gold=torch.from_numpy(pick_sentences(dataset, inputs.seeds, settings.seed)))
     given = dataset.gold.numpy()
@@ -85,25 +96,75 @@ def fit_teacher(network: Network, inputs: TeacherInputs, settings: Settings) -> 
             steps = 0 if evidence.chance < _HARMFUL_CHANCE else steps
             found["self_training"] = {"kept": bool(steps), "wins": evidence.wins, "losses": evidence.losses}
     fitted, temperature = dataset.fit(torch.from_numpy(seeds), steps), 1.0
-    shares = _class_shares(dataset, fitted)
+    shares, unseen = _class_shares(dataset, fitted), np.full((len(given), len(labels)), np.nan, np.float32)
     if folds:
         temperature = fit_temperature(held_out[steps], gold, shares)
-        found["estimate"] = estimate_f1(gold, held_out[steps].argmax(1), shares, labels)
+        unseen[np.concatenate(folds)] = softmax(held_out[steps] / temperature, axis=1)
+        found["estimate"] = _estimate(inputs, labels, np.concatenate(folds), held_out[steps].argmax(1), shares)
     words, word_bias = dataset.words.by_token(fitted.words)
     for part, values in (
-        (head.linear.weight, (basis @ fitted.ridge.weight).T),
-        (head.linear.bias, fitted.ridge.bias + fitted.bias),
+        (head.linear.weight, (basis @ fitted.weight).T),
+        (head.linear.bias, fitted.bias),
         (head.lexical.words, words),
         (head.lexical.word_bias, word_bias),
         (head.lexical.types, fitted.types),
     ):
         part.copy_(values / temperature)
-    found |= {"no_relation_share": fitted.share, "say_of_words": fitted.lexical_weight, "shares": shares.tolist()}
-    return TeacherOutputs((fitted.logits[dataset.pool] / temperature).softmax(1).numpy(), given, found)
+    found |= {
+        "no_relation_share": fitted.shares and 1 - fitted.shares.related,
+        "say_of_words": fitted.lexical_weight,
+        "shares": shares.tolist(),
+    }
+    return TeacherOutputs((fitted.logits[dataset.pool] / temperature).softmax(1).numpy(), given, unseen, found)
+
+
+def _dataset(network: Network, head: SpanHead, inputs: TeacherInputs) -> tuple[Dataset, torch.Tensor]:
+    """Also the basis [the head's features, the dataset's] that its features are in."""
+    labels, texts = network.card.labels, inputs.table["text"]
+    pooled, tokenised = torch.from_numpy(inputs.pooled), network.tokenizer(inputs.table)
+    head.standardise_on(pooled)
+    features = head.features(pooled)
+    basis = principal_directions(features, min(max(600, 20 * len(labels)), 2000))
+    dataset = Dataset(
+        labels=labels,
+        gold=torch.from_numpy(inputs.seeds.as_given()),
+        features=features @ basis,
+        words=Words.count(tokenised, network.tokenizer.tokenizer),
+        signatures=torch.from_numpy(tokenised.signatures),
+        signature_count=len(head.lexical.types),
+        between=torch.from_numpy(inputs.between).float(),
+        trust=torch.where(torch.from_numpy(inputs.seeds.vouched), 1.0, _UNVOUCHED_TRUST),
+        typical=torch.from_numpy(inputs.seeds.typical),
+        twins=_twins(inputs.table, len(inputs.seeds.bags)),
+        lengths=np.array([len(text) for text in texts.to_pylist()]),
+        entities_per_pair=inputs.entities_per_pair,
+        share=inputs.share,
+    )
+    return dataset, basis
+
+
+def _estimate(
+    inputs: TeacherInputs, labels: Labels, rows: np.ndarray, predicted: np.ndarray, shares: np.ndarray
+) -> dict[str, Any] | None:
+    """Micro-F1 from these held-out seeds. Where pairs can be unrelated, only a random sample shows precision."""
+    gold = inputs.seeds.as_given()[rows]
+    if labels.negative is None:
+        return estimate_f1(gold, predicted, shares, labels)
+    if inputs.sampled is None:
+        return None
+    drawn = inputs.sampled[rows]
+    if (gold[drawn] != labels.negative).sum() < _LEAST_SAMPLED_RELATIONS:
+        return None
+    drawn_shares = np.bincount(gold[drawn], minlength=len(labels)) / drawn.sum()
+    return estimate_f1(gold[drawn], predicted[drawn], drawn_shares, labels)
+
+
+def _pairs(table: pa.Table) -> list[tuple[Any, ...]]:
+    return list(zip(*(table[name].to_pylist() for name in PAIR), strict=True))
 
 
 def _twins(table: pa.Table, seeds: int) -> torch.Tensor:
-    pairs = list(zip(*(table[name].to_pylist() for name in PAIR), strict=True))
+    pairs = _pairs(table)
     in_pool = {pair: row for row, pair in enumerate(pairs[seeds:], seeds)}
     return torch.tensor([in_pool.pop(pair, -1) for pair in pairs[:seeds]])
 
@@ -116,9 +177,9 @@ def _class_shares(dataset: Dataset, fitted: RidgeTeacher) -> np.ndarray:
     """How common each class is in the pool or, without one, among the seeds."""
     labels = fitted.logits[dataset.pool].argmax(1) if len(dataset.pool) else dataset.gold[dataset.gold != UNDECIDED]
     counts = np.bincount(labels.numpy(), minlength=len(dataset.labels)) + 0.5
-    if fitted.share is None:
+    if fitted.shares is None:
         return np.asarray(counts / counts.sum())
     counts[dataset.negative] = 0
-    shares = (1 - fitted.share) * counts / counts.sum()
-    shares[dataset.negative] = fitted.share
+    shares = fitted.shares.related * counts / counts.sum()
+    shares[dataset.negative] = 1 - fitted.shares.related
     return np.asarray(shares)

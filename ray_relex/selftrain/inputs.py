@@ -3,11 +3,12 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 
 from ray_relex.data.labels import Labels, labels_in
-from ray_relex.data.schema import IDENTIFIED_PAIR, LABEL_COLUMNS, TYPES, Record, pair_key
+from ray_relex.data.schema import IDENTIFIED_PAIR, LABEL_COLUMNS, PAIR, TYPES, Record, pair_key
 from ray_relex.data.shards import Shards
 from ray_relex.learning.bags import Seeds
 from ray_relex.model.signatures import Signature, typed_signatures
@@ -17,14 +18,14 @@ from ray_relex.model.signatures import Signature, typed_signatures
 class Inputs:
     """`held_out` has the dev and test sets that were given. The corpus has no label columns.
 
-    `sampled_share` is the no-relation share of the rows that were drawn at random, if there are any.
+    `sampled` has the seeds that were drawn at random from the corpus, if there are any.
     """
 
     labels: Labels
     seeds: Shards
     corpus: Shards | None
     held_out: dict[str, Shards]
-    sampled_share: float | None = None
+    sampled: Shards | None = None
     has_distant_rows: bool = False
 
     @cached_property
@@ -45,6 +46,20 @@ class Inputs:
         # Without the rows that the crowd relabelled, the distant rows would be only the easy ones.
         typical[self.seeds.manifest.get("overruling", [])] = True
         return Seeds(candidates, np.array(numbers), np.array(vouched) & (candidates.sum(axis=1) == 1), typical)
+
+    @cached_property
+    def sampled_share(self) -> float | None:
+        """The no-relation share of the sampled rows, by Laplace's rule."""
+        if not self.sampled:
+            return None
+        return float(((self.gold(self.sampled) == self.labels.negative).sum() + 1) / (len(self.sampled) + 2))
+
+    @cached_property
+    def is_sampled(self) -> np.ndarray:
+        """For each seed."""
+        place = itemgetter(*PAIR)
+        drawn = set(map(place, labelled_records(self.sampled))) if self.sampled else set()
+        return np.array([place(record) in drawn for record in labelled_records(self.seeds)])
 
     def folds(self, count: int, seed: int) -> tuple[tuple[int, ...], ...]:
         """The seeds that each fold holds out. There is no fold where too few seeds can judge a model."""

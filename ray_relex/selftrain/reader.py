@@ -89,13 +89,10 @@ class Reader:
             for name in ("sampled", "dev", "test")
             if (source := sources.given.get(name))
         }
-        share = None
-        if sampled := sets.pop("sampled", None):
-            drawn = labels.numbers(sampled.column("relation"))
-            share = float(((drawn == labels.negative).sum() + 1) / (len(drawn) + 2))
+        sampled = sets.pop("sampled", None)
         for name, rows in sets.items():
             _warn_of_overlap(name, labelled_records(rows), labelled_records(seeds))
-        inputs = Inputs(labels, seeds, read_corpus(), sets, share, has_distant_rows=bool(sources.distant))
+        inputs = Inputs(labels, seeds, read_corpus(), sets, sampled, has_distant_rows=bool(sources.distant))
         for place, some in {"the corpus": inputs.corpus, **{f"the {name} set": sets[name] for name in sets}}.items():
             if some:
                 check_types(some, self.blueprint.card(labels, inputs.signatures).types_read, place)

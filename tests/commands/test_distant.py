@@ -104,8 +104,10 @@ def test_a_fact_table_alone_teaches_a_model(train, relex, labelled, tmp_path):
 
 def test_seeds_join_the_bounded_distant_rows_and_only_they_judge(train, labelled, tmp_path):
     train(tmp_path / "run", "--method", "frozen", "--set", "distant.max_rows=50", distant=labelled, test=None)
+    (teacher,) = stages(tmp_path / "run", "teacher")
+    assert np.isfinite(np.load(teacher / "held-out.npy")[:, 0]).tolist() == [True] * 60 + [False] * 50
     results = read_json(tmp_path / "run" / "metrics.json")
-    assert (results["rows"]["labeled"], results["teacher"]["estimate"]["rows"]) == (60 + 50, 60)
+    assert results["rows"]["labeled"] == 60 + 50
     assert results["distant"]["negatives"][0] == "the seeds"
 
 

@@ -17,22 +17,24 @@ from ray_relex.learning.calibration import calibration_error, fit_temperature
 from ray_relex.learning.frozen import Dataset
 from ray_relex.learning.lexical import Words, type_penalties
 from ray_relex.learning.metrics import estimate_f1
-from ray_relex.learning.no_relation import entities_between
+from ray_relex.learning.no_relation import LONE_PAIR, entities_between, entities_per_pair
 
 FROZEN = ("--method", "frozen", "--set", "precision=fp32")
 
 
-def clusters(names, pool_sizes, noise):
+def clusters(names, pool_sizes, noise, seed_noise=None, entities_per_pair=LONE_PAIR):
     """A dataset of ten seeds a class around random centres, and its pool's true classes."""
     torch.manual_seed(0)
     gold = torch.arange(len(names)).repeat_interleave(10)
     truth = torch.arange(len(names)).repeat_interleave(torch.tensor(pool_sizes))
     classes = torch.cat([gold, truth])
-    features = normalize(torch.randn(len(names), 100)[classes] + noise * torch.randn(len(classes), 100))
+    spread = torch.tensor([seed_noise or noise] * len(gold) + [noise] * len(truth))[:, None]
+    features = normalize(torch.randn(len(names), 100)[classes] + spread * torch.randn(len(classes), 100))
     words = Words(torch.randn(len(classes), 5), None, None, None)
     untyped = torch.zeros(len(classes), dtype=torch.long)
     seeds = torch.ones(len(gold)), torch.ones(len(gold), dtype=torch.bool), torch.full_like(gold, -1)
-    return Dataset(Labels(names, ("none",)), gold, features, words, untyped, 2, torch.zeros(len(truth)), *seeds), truth
+    given = Labels(names, ("none",)), gold, features, words, untyped, 2, torch.zeros(len(truth)), *seeds
+    return Dataset(*given, lengths=np.full(len(classes), 50), entities_per_pair=entities_per_pair), truth
 
 
 def test_the_pool_improves_on_the_seeds_alone():
@@ -48,9 +50,27 @@ def test_the_pool_improves_on_the_seeds_alone():
 def test_the_no_relation_share_is_read_off_the_pool_unless_it_is_given(unrelated):
     dataset, truth = clusters(("a", "b", "c", "none"), [200, 200, 200, unrelated], noise=2)
     fitted = dataset.fit(torch.arange(40), 5)
-    assert fitted.share == pytest.approx(unrelated / len(truth), abs=0.15)
+    assert 1 - fitted.shares.related == pytest.approx(unrelated / len(truth), abs=0.15)
     assert (fitted.logits[dataset.pool].argmax(1) == truth).float().mean() > 0.85
-    assert replace(dataset, share=0.3).fit(torch.arange(40), 5).share == 0.3
+    assert replace(dataset, share=0.3).fit(torch.arange(40), 5).shares.related == 0.7
+
+
+def test_seeds_that_are_clearer_than_any_row_of_the_pool_still_find_its_relations():
+    dataset, truth = clusters(("a", "b", "c", "none"), [200, 200, 200, 2400], 3, seed_noise=0.3, entities_per_pair=0.5)
+    predicted = dataset.fit(torch.arange(40), 5).logits[dataset.pool].argmax(1)
+    assert (predicted == truth)[truth < 3].float().mean() > 0.6
+    assert (predicted == truth)[predicted < 3].float().mean() > 0.6
+
+
+def test_the_order_of_the_seeds_has_no_say(train, files, tmp_path):
+    train(tmp_path / "given", *FROZEN)
+    train(tmp_path / "turned", *FROZEN, labeled=write_jsonl(tmp_path / "s.jsonl", read_jsonl(files["labeled"])[::-1]))
+    given, turned = (
+        Extractor.load(tmp_path / name / "model", precision="fp32").predict(read_jsonl(files["test"]))
+        for name in ("given", "turned")
+    )
+    assert [row["predicted_relation"] for row in given] == [row["predicted_relation"] for row in turned]
+    assert [row["confidence"] for row in given] == pytest.approx([row["confidence"] for row in turned], abs=1e-3)
 
 
 def test_a_seed_that_is_also_in_the_pool_does_not_vouch_for_itself():
@@ -71,6 +91,7 @@ def test_entities_of_other_pairs_are_counted_between():
     pairs = [("A", "D"), ("B", "C"), ("C", "A")]
     table = table_of(*({"text": "A B C D", "head": head, "tail": tail} for head, tail in pairs))
     assert entities_between(table, np.arange(3)).tolist() == [2, 0, 1]
+    assert entities_per_pair(table, np.array([1])).tolist() == [4 / 3]
 
 
 def test_overconfident_logits_are_softened():
@@ -139,4 +160,5 @@ def test_randomly_drawn_rows_give_the_share_and_join_the_seeds(train, files, tmp
     train(tmp_path / "run", *FROZEN, sampled=write_jsonl(tmp_path / "drawn.jsonl", drawn))
     results, unrelated = read_json(tmp_path / "run" / "metrics.json"), [r["relation"] == "no_relation" for r in drawn]
     assert results["rows"]["labeled"] == 100
+    assert results["teacher"]["estimate"]["rows"] == 40
     assert results["teacher"]["no_relation_share"] == pytest.approx(np.mean(unrelated), abs=0.02)

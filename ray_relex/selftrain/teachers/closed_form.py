@@ -12,7 +12,7 @@ from ray_relex.data.shards import Shards
 from ray_relex.distributed.work import Summary
 from ray_relex.learning.bags import UNDECIDED
 from ray_relex.learning.methods import threshold_from_pool
-from ray_relex.learning.no_relation import entities_between
+from ray_relex.learning.no_relation import LONE_PAIR, entities_between, entities_per_pair
 from ray_relex.learning.teacher import TeacherInputs, fit_teacher
 from ray_relex.model.network import Network
 from ray_relex.pipeline.labelling import Encoded, Known, features_of
@@ -24,6 +24,7 @@ from ray_relex.storage import Location
 
 _SAMPLE_PROBABILITIES = "sample.npy"
 _SEED_LABELS = "seeds.npy"
+_HELD_OUT = "held-out.npy"
 
 
 class ClosedFormTeacher:
@@ -39,27 +40,31 @@ class ClosedFormTeacher:
         share = inputs.sampled_share if settings.no_relation_share is None else settings.no_relation_share
 
         def work(folder: Location) -> Summary:
-            tables, arrays, between = list(inputs.seeds.take(learnt, TYPED_PAIR)), [seeds.read(learnt)], [np.zeros(0)]
+            tables, arrays = list(inputs.seeds.take(learnt, TYPED_PAIR)), [seeds.read(learnt)]
+            between, entities = np.zeros(0), LONE_PAIR
             if pool and (corpus := inputs.corpus):
                 tables += pool.rows.tables(TYPED_PAIR)
                 arrays.append(pool.read())
-                between += [entities_between(corpus.read(shard, PAIR), at) for shard, at in corpus.locate(rows)]
-            given = pa.concat_tables(tables), np.concatenate(arrays), inputs.known[learnt], np.concatenate(between)
+                between, entities = _neighbours(corpus, rows)
+            given = pa.concat_tables(tables), np.concatenate(arrays), inputs.known[learnt], between
             network = Network.load(untrained.folder)
-            fitted = fit_teacher(network, TeacherInputs(*given, share), settings)
+            fitted = fit_teacher(network, TeacherInputs(*given, share, entities, inputs.is_sampled[learnt]), settings)
             network.save(folder / MODEL)
             (folder / _SAMPLE_PROBABILITIES).write_array(fitted.probabilities)
             (folder / _SEED_LABELS).write_array(fitted.labels)
+            (folder / _HELD_OUT).write_array(fitted.held_out)
             sizes = {"seeds": int((fitted.labels != UNDECIDED).sum()), "pool": len(fitted.probabilities)}
             return {"metrics": {name: {"rows": size} for name, size in sizes.items()}, "found": fitted.found}
 
         key = [untrained.key, seeds.stage.key, pool and pool.stage.key, job.held_out, asdict(settings.teacher), share]
-        stage = job.shared.compute("teacher", job.title("Fit the teacher"), [key, settings.distant.training], work)
+        key += [settings.distant.training, inputs.sampled and inputs.sampled.key]
+        stage = job.shared.compute("teacher", job.title("Fit the teacher"), key, work)
         return Trained(
             "teacher",
             Model.of(stage),
             job.shared,
             seed_labels=(stage.folder / _SEED_LABELS).read_array(),
+            held_out=(stage.folder / _HELD_OUT).read_array(),
             known=Known(rows, (stage.folder / _SAMPLE_PROBABILITIES).read_array()),
             features=partial(_features_if_small, job),
             findings={"teacher": stage.summary["found"]},
@@ -75,6 +80,16 @@ class ClosedFormTeacher:
 
     def student_start(self, job: Job, teacher: Trained) -> Model:
         return teacher.model
+
+
+def _neighbours(corpus: Shards, rows: np.ndarray) -> tuple[np.ndarray, float]:
+    """The entities between each row's own, and the mean entities a pair. A sample lacks its sentences' other pairs."""
+    between, per_pair = [], []
+    for shard, at in corpus.locate(rows):
+        table = corpus.read(shard, PAIR)
+        between.append(entities_between(table, at))
+        per_pair.append(entities_per_pair(table, at))
+    return np.concatenate(between), float(np.concatenate(per_pair).mean())
 
 
 def _features(job: Job, rows: Shards, name: str) -> Encoded:
