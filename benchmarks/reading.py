@@ -1,6 +1,6 @@
 """Seconds a million rows for reading, checking and sharding a corpus, on one core and on Ray Data with two.
 
-Ray has started, and has run a first small job, before the clock does.
+Ray has started, and has run a first small job, before the clock does. The two take turns, and the medians are shown.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 from measuring import measure
 from sample_text import write_corpus
 from train_scale import ENCODER
@@ -44,10 +45,19 @@ def read(corpus: Path, cores: int) -> None:
     Location.of(corpus.with_suffix(".seconds")).write_json(seconds)
 
 
+def timed(corpus: Path, cores: list[int]) -> tuple[float, float, float]:
+    """In a new process on these cores: the seconds of a first reading and of a second, and the driver's peak."""
+    os.sched_setaffinity(0, cores)
+    peak = measure(sys.executable, __file__, "--out", corpus, "--cores", len(cores)).driver
+    first, again = Location.of(corpus.with_suffix(".seconds")).read_json()
+    return first, again, peak
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
+    parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("--cores", type=int, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.cores:
@@ -57,15 +67,12 @@ def main() -> None:
     print(f"| {' | '.join(COLUMNS)} |\n" + "| --- " * len(COLUMNS) + "|")
     cores = sorted(os.sched_getaffinity(0))
     for rows in options.rows:
-        corpus, peaks, rates = options.out / f"{rows}.jsonl", [], []
+        corpus = options.out / f"{rows}.jsonl"
         write_corpus(corpus, rows)
-        for count in (1, 2):
-            os.sched_setaffinity(0, cores[:count])
-            peaks.append(measure(sys.executable, __file__, "--out", corpus, "--cores", count).driver)
-            first, again = Location.of(corpus.with_suffix(".seconds")).read_json()
-            rates.append(first / rows * 1e6)
-        figures = [f"{rows:,}", *(f"{x:.2f}" for x in (*rates, rates[0] / rates[1])), *(f"{x:,.0f}" for x in peaks)]
-        print(f"| {' | '.join(figures)} | {again:.2f} |", flush=True)
+        turns = [[timed(corpus, cores[:count]) for count in (1, 2)] for _ in range(options.turns)]
+        first, again, peaks = np.median(turns, axis=0).T
+        rates = [f"{x:.2f}" for x in (*(first / rows * 1e6), first[0] / first[1])]
+        print(f"| {' | '.join([f'{rows:,}', *rates, *(f'{x:,.0f}' for x in peaks)])} | {again.max():.3f} |", flush=True)
 
 
 if __name__ == "__main__":

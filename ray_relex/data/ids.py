@@ -24,7 +24,7 @@ class TableIds:
     """Does for a stream of tables what `records.Ids` does for single records."""
 
     def __init__(self) -> None:
-        self._seen: dict[bytes, int] = {}
+        self._seen = np.empty(0, np.uint64)
         self._rows = 0
         self._copies = [np.empty(0, _COPY)]
 
@@ -36,16 +36,14 @@ class TableIds:
         missing = given.is_null()
         parts = [column.cast(pa.string()) for column in table.select(PAIR).filter(missing)]
         pairs = pc.binary_join_element_wise(*parts, "\0").cast(pa.binary()).to_numpy(zero_copy_only=False)
-        hashes, seen, numbers = [blake2b(pair, digest_size=_DIGITS // 2).digest() for pair in pairs], self._seen, []
-        for key in hashes:
-            seen[key] = number = seen.get(key, 0) + 1
-            numbers.append(number)
-        copies, joined = np.empty(len(hashes), _COPY), b"".join(hashes)
-        copies["pair"], copies["row"], copies["copy"] = (
-            np.frombuffer(joined, ">u8"),
-            first + np.flatnonzero(missing),
-            numbers,
-        )
+        joined = b"".join([blake2b(pair, digest_size=_DIGITS // 2).digest() for pair in pairs])
+        copies = np.empty(len(pairs), _COPY)
+        copies["pair"], copies["row"] = np.frombuffer(joined, ">u8"), first + np.flatnonzero(missing)
+        order = np.argsort(copies["pair"], kind="stable")
+        hashes = copies["pair"][order]
+        earlier = np.searchsorted(self._seen, hashes, "right") - np.searchsorted(self._seen, hashes)
+        copies["copy"][order] = earlier + place_in_run(hashes) + 1
+        self._seen = np.sort(np.concatenate([self._seen, hashes]), kind="stable")  # Merges the two sorted runs.
         self._copies.append(copies)
         digits = strings_of(joined.hex().encode(), _DIGITS * np.arange(len(hashes) + 1))
         ids = pc.replace_with_mask(given, missing, _numbered(digits, copies["copy"]))

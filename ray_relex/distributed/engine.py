@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from ray_relex.config.settings import Cluster
 from ray_relex.distributed.connection import connect, has_cluster, is_connected
-from ray_relex.distributed.placement import RAY_FROM_ROWS, Runner, Surroundings, Work, place
+from ray_relex.distributed.placement import Runner, Surroundings, Work, place
 from ray_relex.distributed.resources import ROWS_A_GPU, Group, Plan
 from ray_relex.distributed.work import Advance, Summary
 from ray_relex.errors import InputError
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ray_relex.distributed.waiting import Wait
 
 _FILES_TO_LOOK_FOR = 8
+_ROWS_A_TASK = 1_000_000  # A worker idles between tasks, so each should last some seconds.
 _DOING = {
     Work.TABLES: "Rows are read and written",
     Work.SAMPLE: "Small sets are scored",
@@ -97,7 +98,7 @@ class Engine:
 
         wait = self._room_for(replace(group, size=1))
         if kind is Work.TABLES:
-            tasks = min(len(shards), max(4 * group.size, rows // RAY_FROM_ROWS))
+            tasks = min(len(shards), group.size * max(2, round(rows / _ROWS_A_TASK / group.size)))
             yield from wait.for_items(map_on_tasks(work, shards, group.size, tasks))
         else:
             yield from wait.for_items(map_on_actors(work, shards, group, alone=self._fits_at_once == 1))

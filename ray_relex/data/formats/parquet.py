@@ -43,7 +43,7 @@ def group_sizes(file: Location) -> list[int]:
 def write(tables: Iterable[pa.Table], stream: pa.NativeFile) -> None:
     remaining = iter(tables)
     first = next(remaining)
-    with pq.ParquetWriter(stream, first.schema) as writer:
+    with pq.ParquetWriter(stream, first.schema, use_dictionary=False) as writer:
         for table in chain([first], remaining):
             writer.write_table(table)
 
