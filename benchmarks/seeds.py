@@ -24,7 +24,7 @@ from ray_relex.data.schema import PAIR, TYPED_PAIR
 from ray_relex.data.splits import draw_per_class
 from ray_relex.learning.bags import Seeds
 from ray_relex.learning.metrics import estimate_f1, score
-from ray_relex.learning.no_relation import entities_between, entities_per_pair
+from ray_relex.learning.no_relation import LONE_PAIR, entities_between, entities_per_pair
 from ray_relex.learning.ridge import fit_ridge, principal_directions
 from ray_relex.learning.teacher import TeacherInputs, fit_teacher
 from ray_relex.model.network import Network
@@ -33,6 +33,7 @@ from ray_relex.selftrain.blueprint import Blueprint
 from ray_relex.storage import Location, digest
 
 TYPED_SEEDS = Path(__file__).parent / "typed_seeds"
+ALONE = "-alone"
 PER_CLASS, SHORTLIST, EXTRA, SAMPLED, RARE = 10, 25, 250, 100, 0.01
 
 
@@ -56,13 +57,17 @@ class Rows:
 
 @dataclass(frozen=True)
 class Case:
-    """The last `sampled` seeds were drawn at random. With `related`, scores are weighed to a corpus with that share."""
+    """The last `sampled` seeds were drawn at random. With `related`, scores are weighed to a corpus with that share.
+
+    With `alone`, the teacher is not told of a sentence's other pairs, as in a corpus that has one pair a sentence.
+    """
 
     seeds: Rows
     corpus: Rows
     scored: Rows
     sampled: int = 0
     related: float | None = None
+    alone: bool = False
 
     @cached_property
     def labels(self) -> Labels:
@@ -78,9 +83,9 @@ class Case:
             table=pa.concat_tables(part.table.select(columns) for part in (self.seeds, pool)),
             pooled=np.concatenate([self.seeds.pooled, pool.pooled]),
             seeds=Seeds(np.eye(len(self.labels), dtype=bool)[gold], np.full(count, -1), everyone, everyone),
-            between=entities_between(self.corpus.table, rows),
+            between=np.zeros(len(rows)) if self.alone else entities_between(self.corpus.table, rows),
             share=((gold[sampled] == self.labels.negative).sum() + 1) / (self.sampled + 2) if self.sampled else None,
-            entities_per_pair=float(entities_per_pair(self.corpus.table, rows).mean()),
+            entities_per_pair=LONE_PAIR if self.alone else float(entities_per_pair(self.corpus.table, rows).mean()),
             sampled=sampled,
         )
 
@@ -113,7 +118,7 @@ class Bench:
     def encoded(self, table: pa.Table) -> Rows:
         file = self.cache / f"{digest([self.blueprint.key, table.select(PAIR).to_pydict()])}.npy"
         if not file.exists():
-            np.save(file, self.network(Labels(("a", "b"), ()), table).run(table, pooled=True))
+            Location.of(file).write_array(self.network(Labels(("a", "b"), ()), table).run(table, pooled=True))
         return Rows(table, np.load(file, mmap_mode="r"))
 
     def read(self, name: str) -> tuple[Rows, Rows]:
@@ -129,6 +134,8 @@ class Bench:
         return self.encoded(tables[0]), self.encoded(tables[1])
 
     def case(self, name: str, kind: str, draw: int) -> Case:
+        if name.endswith(ALONE):
+            return replace(self.case(name.removesuffix(ALONE), kind, draw), alone=True)
         corpus, scored = self.read(name)
         if kind != "typed":
             return KINDS[kind](corpus, scored, draw)
@@ -210,6 +217,7 @@ ROWS = (
     *(f"CoNLL04:{kind}" for kind in ("typed", *KINDS)),
     *(f"music:{kind}" for kind in ("even", "typed", "clearest", "extra")),
     *(f"ai:{kind}" for kind in ("even", "clearest")),
+    *(f"CoNLL04{ALONE}:{kind}" for kind in ("even", "typed")),
     "long:typed",
     *(f"{name}:even" for name in ("SemEval-10", "SemEval-19", "FewRel-16", "ChemProt-5")),
     "SemEval-10:extra",

@@ -12,7 +12,7 @@ from ray_relex.data.labels import Labels
 from ray_relex.learning.lexical import Words, lexical_weight, spread, type_penalties
 from ray_relex.learning.no_relation import margins
 from ray_relex.learning.ridge import fit_ridge
-from ray_relex.learning.shares import Ranking, Shares, expected_share, length_likeness
+from ray_relex.learning.shares import UNKNOWN_SHARE, Ranking, Shares, expected_share, length_likeness
 from ray_relex.model.lexical import objections
 from ray_relex.model.signatures import UNTYPED
 
@@ -223,7 +223,7 @@ class Dataset:
         rows, expected = seeds[related], expected_share(self.entities_per_pair)
         margin, relation = margins(logits, self.negative)
         # Long sentences have the most unrelated pairs, so seeds are compared with the rows that seem related.
-        likely = self.pool[margin[self.pool].topk(math.ceil(expected * len(self.pool))).indices]
+        likely = self.pool[margin[self.pool].topk(math.ceil((expected or UNKNOWN_SHARE) * len(self.pool))).indices]
         likeness = length_likeness(self.lengths[likely.numpy()], self.lengths[rows.numpy()])
         right = relation[rows] == self.gold[rows]
         ranking = Ranking(margin[self.pool].numpy(), margin[rows].numpy(), right.numpy(), weights[related].numpy())

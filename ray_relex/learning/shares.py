@@ -2,7 +2,8 @@
 
 There are two witnesses. Seeds that are a fair sample fall evenly over the related part of the pool, so their ranks
 measure it. Typed or clear seeds outrank nearly all of it, and measure nothing. The pool's entities need no seeds:
-a sentence's relations grow with its entities, while its pairs grow with their square.
+a sentence's relations grow with its entities, while its pairs grow with their square. A pool of one pair a sentence
+hides the other entities, so there they say nothing.
 """
 
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from scipy.special import ndtr, ndtri
 
 _RELATIONS_PER_ENTITY = 0.5
 _MOST_RELATED = 0.85
+UNKNOWN_SHARE = 0.5
 _CLEAR_SEEDS = 0.5
 _HARD_SEEDS = 0.2
 _SMOOTHING = 0.3
@@ -43,16 +45,18 @@ class Ranking:
     right: np.ndarray
     weights: np.ndarray
 
-    def shares(self, expected: float, likeness: float, known: float | None) -> Shares:
+    def shares(self, expected: float | None, likeness: float, known: float | None) -> Shares:
         """`expected` is the related share by the entities, and `likeness` that of the seeds' lengths to the pool's."""
         ranks = ranks_in(self.pool, self.seeds)
-        reach = self._mean(ranks, 1 - _HARD_SEEDS, 1) / (known or expected)
         lead = (self._mean(self.seeds, 0, _HARD_SEEDS) - np.median(self.pool)) / (self.pool.std() + 1e-9)
-        has_hard = min(float(np.interp(reach, _REACH, (0, 1))), float(np.interp(lead, _LEAD, (1, 0))))
+        has_hard = float(np.interp(lead, _LEAD, (1, 0)))
+        if share := known or expected:
+            has_hard = min(has_hard, float(np.interp(self._mean(ranks, 1 - _HARD_SEEDS, 1) / share, _REACH, (0, 1))))
         fairness = likeness * max(has_hard, self._stand_apart())
         # The worst ranks are of seeds that the model misses, so are left out.
         by_seeds = min(1.0, 2 * self._mean(ranks, 0, _CLEAR_SEEDS) / _CLEAR_SEEDS)
-        related = known or _between(expected, by_seeds, fairness * (1 - _PULL * (by_seeds > expected)))
+        say = fairness * (1 - _PULL) if expected and by_seeds > expected else fairness
+        related = known or _between(expected or UNKNOWN_SHARE, by_seeds, say)
         return Shares(related, _between(related, self._best_kept(ranks, related), fairness), fairness)
 
     def _mean(self, values: np.ndarray, low: float, high: float) -> float:
@@ -83,9 +87,10 @@ def ranks_in(pool: np.ndarray, values: np.ndarray) -> np.ndarray:
     return (len(pool) - below + 0.5) / (len(pool) + 1)
 
 
-def expected_share(entities_per_pair: float) -> float:
-    """The related share if each entity takes part in one relation."""
-    return min(_RELATIONS_PER_ENTITY * entities_per_pair, _MOST_RELATED)
+def expected_share(entities_per_pair: float) -> float | None:
+    """The related share if each entity takes part in one relation. None if nearly every sentence has a lone pair."""
+    share = _RELATIONS_PER_ENTITY * entities_per_pair
+    return share if share < _MOST_RELATED else None
 
 
 def length_likeness(pool: np.ndarray, seeds: np.ndarray) -> float:
