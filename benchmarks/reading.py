@@ -1,6 +1,7 @@
 """Seconds a million rows for reading, checking and sharding a corpus, on one core and on Ray Data with two.
 
-Ray has started, and has run a first small job, before the clock does. The two take turns, and the medians are shown.
+A small corpus is read before the clock starts, so that Ray's start and the imports are left out. One core and two take
+turns, and the medians are shown.
 """
 
 import argparse
@@ -16,7 +17,6 @@ from train_scale import ENCODER
 
 from ray_relex.config.settings import Cluster, Corpus
 from ray_relex.distributed.engine import Engine
-from ray_relex.distributed.placement import Work
 from ray_relex.model.pretrained import Pretrained
 from ray_relex.model.tokens import PairTokenizer
 from ray_relex.pipeline.ingest import ingest
@@ -24,25 +24,23 @@ from ray_relex.pipeline.sources import Source
 from ray_relex.pipeline.stages import Stages
 from ray_relex.storage import Location
 
+WARM_UP = "warm-up.jsonl"
 COLUMNS = ("Rows", "One core", "Two cores", "Gain", "Driver with one, MiB", "Driver with two, MiB", "Rerun, s")
 
 
 def read(corpus: Path, cores: int) -> None:
     """Writes the seconds of the first reading and of a second beside the corpus."""
-    folder, check = (
-        Location.of(corpus.with_suffix("")),
-        PairTokenizer(Pretrained.find(ENCODER).tokenizer, "spans", 128).check,
-    )
+    folder = Location.of(corpus.with_suffix(""))
+    check = PairTokenizer(Pretrained.find(ENCODER).tokenizer, "spans", 128).check
     folder.delete()
+    seconds = []
     with Engine(Cluster(actors=cores) if cores > 1 else Cluster(ray=False)) as engine:
-        list(engine.map(lambda _: time.sleep(check and 1), range(cores), 0, Work.TABLES))
-        seconds = []
-        for _ in range(2):
+        for file in (corpus.with_name(WARM_UP), corpus, corpus):
             started = time.perf_counter()
-            ingest(Stages(folder, engine), "", Source.of(corpus), [check], None, Corpus(), folder / "rejects.jsonl")
+            ingest(Stages(folder, engine), "", Source.of(file), [check], None, Corpus(), folder / "rejects.jsonl")
             seconds.append(time.perf_counter() - started)
     folder.delete()
-    Location.of(corpus.with_suffix(".seconds")).write_json(seconds)
+    Location.of(corpus.with_suffix(".seconds")).write_json(seconds[1:])
 
 
 def timed(corpus: Path, cores: list[int]) -> tuple[float, float, float]:
@@ -65,6 +63,7 @@ def main() -> None:
         return
     options.out.mkdir(parents=True, exist_ok=True)
     print(f"| {' | '.join(COLUMNS)} |\n" + "| --- " * len(COLUMNS) + "|")
+    write_corpus(options.out / WARM_UP, 400_000)
     cores = sorted(os.sched_getaffinity(0))
     for rows in options.rows:
         corpus = options.out / f"{rows}.jsonl"

@@ -114,13 +114,13 @@ def _read_tags(texts: Texts) -> tuple[Texts, np.ndarray]:
     """The texts without their tags, and the four offsets. Those are -1 unless each tag is there once."""
     places = np.flatnonzero(texts.points == ord("<"))
     rows = np.searchsorted(texts.edges, places, "right") - 1
-    following = texts.points.take(places[:, None] + np.arange(max(map(len, TAG_ORDER))), mode="clip")
+    following = texts.points.take(places + np.arange(max(map(len, TAG_ORDER)))[:, None], mode="clip")
     following[following == ord("E")] = ord("e")
     kinds, widths = np.zeros(len(places), np.int64), np.zeros(len(places), np.int64)
+    room = texts.edges[rows + 1] - places
     for kind, tag in enumerate(TAG_ORDER):
-        found = (following[:, : len(tag)] == list(tag.encode())).all(axis=1) & (
-            places + len(tag) <= texts.edges[rows + 1]
-        )
+        codes = np.frombuffer(tag.encode(), np.uint8)[:, None]
+        found = (following[: len(tag)] == codes).all(axis=0) & (len(tag) <= room)
         kinds[found], widths[found] = kind, len(tag)
     places, rows, kinds, widths = (values[widths > 0] for values in (places, rows, kinds, widths))
     removed = np.cumsum(widths) - widths
