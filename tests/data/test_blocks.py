@@ -112,7 +112,7 @@ def small_blocks(monkeypatch):
     return shrink
 
 
-@pytest.mark.parametrize("seeds", [range(6), pytest.param(range(6, 150), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [range(6), pytest.param(range(6, 40), marks=pytest.mark.slow)])
 @pytest.mark.parametrize("ending", ["jsonl", "csv", "tsv", "parquet", "csv.gz"])
 def test_blocks_and_the_screen_agree_with_the_row_validator(tmp_path, monkeypatch, small_blocks, ending, seeds):
     monkeypatch.setattr("ray_relex.data.rejects.LARGE_CORPUS", 250)

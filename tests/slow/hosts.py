@@ -38,8 +38,14 @@ QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "off",
 }
-_BOOT = """
-mount --bind "$0" /tmp && mount -t tmpfs none /dev/shm && mount --bind /tmp/hosts /etc/hosts && hostname "$1"
+# A host's own /tmp would hide a checkout or an environment that is kept there.
+_HIDDEN = [path for path in (Path(__file__).resolve().parents[2], Path(sys.prefix)) if path.is_relative_to("/tmp")]
+_BOOT = "".join(
+    f'mount --mkdir --bind {shlex.quote(str(path))} "$0"/{shlex.quote(str(path.relative_to("/tmp")))}\n'
+    for path in _HIDDEN
+)
+_BOOT += """
+mount --rbind "$0" /tmp && mount -t tmpfs none /dev/shm && mount --bind /tmp/hosts /etc/hosts && hostname "$1"
 shift && cd /tmp && "$@"
 """
 
