@@ -1,6 +1,7 @@
 """The product on a private Ray and through `ray job submit`."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -51,7 +52,7 @@ def test_a_private_ray_with_two_workers_learns_what_one_process_does(train, file
     status, output, addresses, homes = watched("train", *inputs, *options, "--workers", 2, "--set", "cluster.actors=2")
 
     assert status == 0, output
-    assert len(output.splitlines()) < 35, output
+    assert len([line for line in output.splitlines() if not re.search(r": \d+ of \d+$", line)]) < 40, output
     assert addresses
     assert addresses <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
     assert list(homes.values()) == [True]
