@@ -231,7 +231,7 @@ def test_reading_gives_each_row_once_after_a_kill(cluster, traps, files, victim)
         job = submit(cluster, *command)
     ended(job)
     assert [row["id"] for row in records(out)] == [row["id"] for row in records(source)]
-    assert list(traps.written(r"scratch/blocks-\w+/part-").values()) == [1] * 6
+    assert list(traps.written(r"scratch/blocks-\w+/scratch/part-").values()) == [1] * 6
 
 
 def test_a_run_resumes_after_its_driver_is_killed_twice_and_a_second_run_is_refused(
