@@ -146,6 +146,10 @@ class Stages:
 
 
 def _finish(work: ShardWork, folder: Location, shard: int) -> Summary:
+    """Ray repeats the whole of a lost worker's task, which may have finished some of its shards."""
+    file = part(folder / SCRATCH, shard, "json")
+    if file.exists():
+        return dict(file.read_json())
     summary = work(folder, shard) | {"process": f"{socket.gethostname()}:{os.getpid()}"}
-    part(folder / SCRATCH, shard, "json").write_json(summary)
+    file.write_json(summary)
     return summary
