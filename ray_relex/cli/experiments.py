@@ -5,7 +5,7 @@ from typing import Annotated, get_args
 from typer import Argument, Option
 
 from ray_relex.cli import options as o
-from ray_relex.config.settings import PAPER_ENCODER, MethodName, Settings
+from ray_relex.config.settings import PAPER_ENCODER, MethodName, PaperTraining, Settings
 from ray_relex.errors import InputError, redacted
 
 
@@ -83,7 +83,7 @@ def reproduce(
     assignments: o.Set = None,
 ) -> None:
     """Run the paper's experiments, and set the results beside its own. A rerun fills what is missing."""
-    base = Settings(encoder=PAPER_ENCODER)
+    base = Settings(encoder=PAPER_ENCODER, paper=PaperTraining(best_on_dev=True))
     settings = o.settings_from(config, assignments, base, encoder=encoder, workers=workers, tracking_uri=tracking_uri)
     known = {name: name for name in get_args(MethodName)}
     wanted = [name.strip() for name in methods.split(",")] if methods else list(known)

@@ -116,7 +116,7 @@ def _fill(benchmark: Benchmark, cells: dict[str, Settings], stages: Stages, trac
             if not in_table:
                 inputs = replace(inputs, held_out={"dev": inputs.held_out["dev"]})
             own = stages.at(stages.folder.parent / f"students-{settings.seed}")
-            # The dev set is only scored: as in the paper's setting, no method may choose on it.
+            # Only the paper's own methods choose on dev, as its authors' code does. Ours need no dev set.
             results = self_train(Job(blueprint, inputs, stages, own), judge_on_dev=False, for_use=False).results
             child.log_params({**model_settings(settings), "data": {"benchmark": benchmark.name}})
             child.log_metrics(tracked_metrics(results))

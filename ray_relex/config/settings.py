@@ -18,6 +18,7 @@ Precision = Literal["auto", "fp32", "bf16"]
 
 PAPER_ENCODER = "google-bert/bert-base-uncased"
 SMALL_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+JUDGE = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 PAPER_THRESHOLD = 0.95
 PAPER_MAX_CANDIDATES = 5
 # For processes of our own. Once torch is imported, each full garbage collection takes a quarter of a second.
@@ -47,10 +48,11 @@ class Training(Section):
 
 @dataclass(frozen=True)
 class PaperTraining(Training):
-    """The paper's Equation 1 has no hidden layer, but its code has one."""
+    """The paper's Equation 1 has no hidden layer, but its code has one, and keeps the epoch that is `best_on_dev`."""
 
     seed_epochs: int = bounded(20, ge=1)
     hidden_layer: bool = True
+    best_on_dev: bool = False
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,17 @@ class Distill(Training):
 @dataclass(frozen=True)
 class Teacher(Section):
     steps: int = bounded(5, ge=0, le=50)
+
+
+@dataclass(frozen=True)
+class Judging(Section):
+    """With a `url`, `model` names a language model at that OpenAI-compatible address, and not an entailment model."""
+
+    model: str = bounded(JUDGE, min_length=1)
+    url: str | None = None
+    questions: int = bounded(4000, ge=0, le=1_000_000)
+    parallel: int = bounded(8, ge=1, le=256)
+    cache: str | None = None
 
 
 @dataclass(frozen=True)
@@ -167,6 +180,7 @@ class Settings(Section):
     precision: Precision = "auto"
     encoding: str = "utf-8"
     teacher: Teacher = Teacher()
+    judge: Judging = Judging()
     student: StudentTraining = StudentTraining()
     paper: PaperTraining = PaperTraining()
     distill: Distill = Distill()

@@ -44,6 +44,11 @@ def score(gold: np.ndarray, predicted: np.ndarray, labels: Labels) -> dict[str, 
     return scores
 
 
+def micro_f1(gold: np.ndarray, predicted: np.ndarray, labels: Labels) -> float:
+    hits = (gold == predicted) & (gold != labels.negative)
+    return float(_ratio(2 * hits.sum(), (gold != labels.negative).sum() + (predicted != labels.negative).sum()))
+
+
 def score_probabilities(gold: np.ndarray, probabilities: np.ndarray, labels: Labels) -> dict[str, Any]:
     predicted = probabilities.argmax(axis=1)
     error = calibration_error(probabilities.max(axis=1).astype(np.float64), predicted == gold)

@@ -19,8 +19,11 @@ class Phase:
     epochs: int
     max_steps: int | None = None
 
+    def steps_an_epoch(self, batch_size: int) -> int:
+        return math.ceil(len(self.tokenised) / batch_size)
+
     def steps(self, batch_size: int) -> int:
-        steps = self.epochs * math.ceil(len(self.tokenised) / batch_size)
+        steps = self.epochs * self.steps_an_epoch(batch_size)
         return min(steps, self.max_steps or steps)
 
 
@@ -31,14 +34,17 @@ class Step:
     phase: Phase
     rows: np.ndarray
     progress: float
+    ends_epoch: bool
+    ends_phase: bool
 
 
 def plan(phases: Sequence[Phase], batch_size: int, seed: int) -> Iterator[Step]:
     for number, phase in enumerate(phases):
         steps = phase.steps(batch_size)
         batches = _shuffled(phase.tokenised, batch_size, np.random.default_rng([seed, number]))
-        for index, rows in enumerate(islice(batches, steps)):
-            yield Step(phase, rows, index / steps)
+        for done, rows in enumerate(islice(batches, steps), 1):
+            ends_epoch = done == steps or done % phase.steps_an_epoch(batch_size) == 0
+            yield Step(phase, rows, (done - 1) / steps, ends_epoch, done == steps)
 
 
 def _shuffled(tokenised: Tokenised, batch_size: int, random: np.random.Generator) -> Iterator[np.ndarray]:

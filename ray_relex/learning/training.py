@@ -13,7 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from ray_relex.config.settings import Training
 from ray_relex.errors import InputError
-from ray_relex.learning.checkpoints import restore_checkpoint, save_checkpoint
+from ray_relex.learning.checkpoints import FitState
 from ray_relex.learning.losses import draw_negatives, joint_loss
 from ray_relex.learning.schedule import Phase, Step, plan
 from ray_relex.model.batches import pack
@@ -36,17 +36,21 @@ def train(
     on_step: Callable[[int, int], None],
     until: float = 1.0,
     checkpoint_seconds: float = math.inf,
+    dev_score: Callable[[Network], float] | None = None,
 ) -> list[float]:
     """Train through the phases, or pause after the share `until` of their steps. Returns each step's loss.
 
     Each step's rows and random draws follow from the seed and the step's number, so a fit that is
-    resumed from `checkpoint` ends as an unbroken one does.
+    resumed from `checkpoint` ends as an unbroken one does. With `dev_score`, each phase ends with the weights of
+    its best epoch.
     """
     rank, workers = worker_rank()
     network.encoder.freeze_below(training.frozen_share)
     weights = [weight for weight in network.parameters() if weight.requires_grad]
     optimizer = torch.optim.AdamW(weights, weight_decay=0.0, fused=True)
-    losses = restore_checkpoint(checkpoint, network, optimizer)
+    state = FitState(network, optimizer)
+    state.restore(checkpoint)
+    losses = state.losses
     # Masked tokens are the noise, and spare dropout's cost: on a CPU, a quarter of a step.
     module: torch.nn.Module = network.train(not training.masked_share)
     if workers > 1:
@@ -73,13 +77,26 @@ def train(
         losses.append(loss.item())
         if not math.isfinite(losses[-1]):
             raise InputError(f"The loss is {losses[-1]} at step {len(losses)}; lower the learning rate")
+        if dev_score and step.ends_epoch:
+            state.keep_if_best(_agreed(dev_score(network.eval()), network.device))
+            network.train(not training.masked_share)
+        if step.ends_phase:
+            state.return_to_best()
         if rank == 0:
             on_step(len(losses), total)
             if time.monotonic() - saved > checkpoint_seconds or (len(losses) == total and until < 1):
-                save_checkpoint(checkpoint, network, optimizer, losses)
+                state.save(checkpoint)
                 saved = time.monotonic()
     network.eval()
     return losses
+
+
+def _agreed(score: float, device: torch.device) -> float:
+    """The first worker's. Unlike machines round differently, and must all keep the same epoch."""
+    shared = torch.tensor(score, device=device)
+    if distributed.is_initialized():
+        distributed.broadcast(shared, 0)
+    return shared.item()
 
 
 def _own_loss(

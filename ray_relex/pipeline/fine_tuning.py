@@ -6,9 +6,12 @@ from functools import partial
 import pyarrow as pa
 
 from ray_relex.config.settings import Training
+from ray_relex.data.schema import TYPED_PAIR
+from ray_relex.data.shards import Shards
 from ray_relex.distributed.placement import Work
 from ray_relex.distributed.work import Advance, Summary
 from ray_relex.learning.methods import Method, Targets
+from ray_relex.learning.metrics import micro_f1
 from ray_relex.learning.no_relation import match_rejections
 from ray_relex.learning.schedule import Phase
 from ray_relex.learning.training import train, worker_rank
@@ -52,7 +55,10 @@ class SeedPhase:
 
 @dataclass(frozen=True)
 class FineTune:
-    """From the model at `start`: learn the pool and then the seeds, or pause after the share `until` of that."""
+    """From the model at `start`: learn the pool and then the seeds, or pause after the share `until` of that.
+
+    With a `dev` set, each of the two ends with its best epoch.
+    """
 
     start: Model
     pool: PoolPhase | None
@@ -62,12 +68,14 @@ class FineTune:
     hardware: Hardware
     checkpoint_seconds: float
     until: float = 1.0
+    dev: Shards | None = None
 
     def run(self, stages: Stages, kind: str, title: str, nature: Work = Work.FIT) -> Model:
         # Without a pool its settings are unused, and so are kept out of the key.
         training = self.training if self.pool else replace(self.training, pool_epochs=1, max_pool_steps=None)
         phases = [phase and phase.key for phase in (self.pool, self.seeds)]
         key = [self.start.key, *phases, asdict(training), self.seed, self.hardware.precision]
+        key += [self.dev and self.dev.key]
         # A paused fit leaves its checkpoint where the whole fit will look for it.
         checkpoint = stages.place(kind, [key, 1.0]) / "checkpoint.pt"
 
@@ -83,9 +91,9 @@ class FineTune:
     def _fit(self, checkpoint: Location, out: Location, advance: Advance) -> Summary:
         network = Network.load(self.start.folder).place(pick_device(self.hardware.gpu), self.hardware.precision)
         phases = self._phases(network)
-        losses = train(
-            network, phases, self.training, self.seed, checkpoint, advance, self.until, self.checkpoint_seconds
-        )
+        dev_score = self.dev and partial(_micro_f1, pa.concat_tables(self.dev.tables([*TYPED_PAIR, "relation"])))
+        pauses = self.until, self.checkpoint_seconds
+        losses = train(network, phases, self.training, self.seed, checkpoint, advance, *pauses, dev_score or None)
         rank, workers = worker_rank()
         if rank == 0:
             if self.pool and self.pool.keeps_threshold and not network.card.closed_set:
@@ -111,3 +119,8 @@ class FineTune:
         if self.seeds:
             phases.append(Phase("seeds", network.tokenizer(self.seeds.table), self.seeds.targets, self.seeds.epochs))
         return phases
+
+
+def _micro_f1(table: pa.Table, network: Network) -> float:
+    labels = network.card.labels
+    return micro_f1(labels.numbers(table["relation"].to_pylist()), network.run(table).argmax(1), labels)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ray_relex.reporting.tracking import Tracker
 
 # Raise this when a stage's result would change for the same inputs, so that older results are not reused.
-REVISION = 4
+REVISION = 5
 _DONE = "done.json"
 
 type ShardWork = Callable[[Location, int], Summary]

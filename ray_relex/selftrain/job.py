@@ -104,9 +104,9 @@ class Job:
         table = pa.concat_tables(inputs.seeds.take(self.learnt_seeds, TYPED_PAIR))
         targets = Targets.of_seeds(seed_labels, inputs.known[self.learnt_seeds].possible(inputs.labels.negative))
         seeds = SeedPhase(table, targets, training.seed_epochs, [inputs.seeds.key, self.held_out])
-        fit = FineTune(
-            start, pool, seeds, training, settings.seed, self.hardware, settings.cluster.checkpoint_seconds, until
-        )
+        dev = inputs.held_out["dev"] if isinstance(training, PaperTraining) and training.best_on_dev else None
+        pauses = settings.cluster.checkpoint_seconds, until
+        fit = FineTune(start, pool, seeds, training, settings.seed, self.hardware, *pauses, dev)
         nature = Work.TRIAL_FIT if self.held_out or self.own.folder != self.shared.folder else Work.FIT
         model = fit.run(stages, role, self.title(title), nature)
         return Trained(role, model, stages, seed_labels, pool.pool if pool else None)

@@ -19,6 +19,8 @@ class FineTunedTeacher:
             raise InputError(f"{method} cannot learn from distant rows; use the method auto or frozen")
         if reader.blueprint.method.has_student and not reader.sources.unlabeled:
             raise InputError(f"{method} learns from a corpus; pass --unlabeled, or use supervised")
+        if reader.blueprint.settings.paper.best_on_dev and not reader.sources.dev:
+            raise InputError("paper.best_on_dev keeps the epoch that is best on a dev set; pass --dev, or drop it")
         return reader.from_seeds()
 
     def fit(self, job: Job) -> Trained:

@@ -1,0 +1,1 @@
+"""Judges: models that read a sentence and say whether it states something."""
