@@ -24,9 +24,10 @@ from ray_relex.data.schema import PAIR, TYPED_PAIR
 from ray_relex.data.splits import draw_per_class
 from ray_relex.learning.bags import Seeds
 from ray_relex.learning.metrics import estimate_f1, score
-from ray_relex.learning.no_relation import LONE_PAIR, entities_between, entities_per_pair
+from ray_relex.learning.no_relation import LONE_PAIR, neighbours
 from ray_relex.learning.ridge import fit_ridge, principal_directions
 from ray_relex.learning.teacher import TeacherInputs, fit_teacher
+from ray_relex.model.hardware import pick_device
 from ray_relex.model.network import Network
 from ray_relex.model.signatures import typed_signatures
 from ray_relex.selftrain.blueprint import Blueprint
@@ -78,14 +79,15 @@ class Case:
         rows = np.sort(np.random.default_rng(settings.seed).permutation(size)[: settings.corpus.sample])
         pool, gold = self.corpus[rows], self.labels.numbers(self.seeds.relations)
         everyone, sampled = np.ones(count, bool), np.arange(count) >= count - self.sampled
+        between, entities_per_pair = neighbours(self.corpus.table, rows)
         columns = [name for name in TYPED_PAIR if name in pool.table.column_names]
         return TeacherInputs(
             table=pa.concat_tables(part.table.select(columns) for part in (self.seeds, pool)),
             pooled=np.concatenate([self.seeds.pooled, pool.pooled]),
             seeds=Seeds(np.eye(len(self.labels), dtype=bool)[gold], np.full(count, -1), everyone, everyone),
-            between=np.zeros(len(rows)) if self.alone else entities_between(self.corpus.table, rows),
+            between=np.zeros(len(rows)) if self.alone else between,
             share=((gold[sampled] == self.labels.negative).sum() + 1) / (self.sampled + 2) if self.sampled else None,
-            entities_per_pair=LONE_PAIR if self.alone else float(entities_per_pair(self.corpus.table, rows).mean()),
+            entities_per_pair=LONE_PAIR if self.alone else float(entities_per_pair.mean()),
             sampled=sampled,
         )
 
@@ -113,7 +115,7 @@ class Bench:
 
     def network(self, labels: Labels, seeds: pa.Table) -> Network:
         card = self.blueprint.card(labels, typed_signatures([seeds]))
-        return Network.pretrained(card, self.blueprint.pretrained.tokenizer).for_inference(torch.device("cpu"), "auto")
+        return Network.pretrained(card, self.blueprint.pretrained.tokenizer).for_inference(pick_device(), "auto")
 
     def encoded(self, table: pa.Table) -> Rows:
         file = self.cache / f"{digest([self.blueprint.key, table.select(PAIR).to_pydict()])}.npy"

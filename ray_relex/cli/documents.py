@@ -134,7 +134,8 @@ def _print_counts(counts: Mapping[str, int]) -> None:
     print_table(("", "Count"), ((name.capitalize()[0] + name[1:], f"{count:,}") for name, count in shown.items()))
     if unknown := unknown_types_in(shown):
         print(
-            f"Warning: no seed has the type {' or '.join(unknown)}, so such entities are paired with all. "
+            f"Warning: no seed or definition has the type {' or '.join(unknown)}. Such entities are paired with all, "
+            "unless definitions name other types. "
             f"Rename a type with --type {unknown[0]}=NEW, or leave it out with --type {unknown[0]}=",
             file=sys.stderr,
         )

@@ -8,6 +8,7 @@ import pyarrow as pa
 from ray_relex.config.settings import Settings
 from ray_relex.data.checks import Check, Screened
 from ray_relex.data.schema import IDENTIFIED_PAIR, LABEL_COLUMNS, TYPES, Record
+from ray_relex.data.symmetry import gold_of
 from ray_relex.errors import RowError
 from ray_relex.learning.metrics import score_probabilities
 from ray_relex.learning.pair_metrics import score_pairs
@@ -20,12 +21,14 @@ from ray_relex.storage import Location
 
 def evaluate(model: str, source: Source, settings: Settings, per_pair: bool, progress: Progress) -> dict[str, Any]:
     """Every row counts, so a bad one is an error however large the file."""
-    labels = Card.read(Location.of(model)).labels
+    card = Card.read(Location.of(model))
+    labels = card.labels
     checks: list[Check] = [labels.check_given] if per_pair else [Screened(_by_sentence, _are_not_distant), labels.check]
     with predicted(Location.of(model), source, checks, settings, progress) as (rows, probabilities):
         if per_pair:
-            return score_pairs(rows.records([*IDENTIFIED_PAIR, *TYPES, *LABEL_COLUMNS]), probabilities, labels)
-        return score_probabilities(labels.numbers(rows.column("relation")), probabilities, labels)
+            records = rows.records([*IDENTIFIED_PAIR, *TYPES, *LABEL_COLUMNS])
+            return score_pairs(records, probabilities, labels, card.symmetric)
+        return score_probabilities(gold_of(rows, labels, card.symmetric), probabilities, labels)
 
 
 def _by_sentence(record: Record) -> None:

@@ -7,7 +7,9 @@ from ray_relex.config.settings import Settings
 from ray_relex.data.reading import read_table
 from ray_relex.data.writing import beside
 from ray_relex.distributed.job import lasting
+from ray_relex.errors import InputError
 from ray_relex.extraction.facts import check_model
+from ray_relex.extraction.pairing import unknown_types_in
 from ray_relex.model.card import FILE_NAME, Card
 from ray_relex.model.signatures import typed_signatures
 from ray_relex.pipeline.documents import Documents, find_mentions, find_pairs
@@ -33,10 +35,16 @@ def extract(
     check_model(card.labels, settings.extract, allow_closed_set)
     with open_output(places, documents.places, settings, overwrite, progress, has_rejects=False) as output:
         output.stages.engine.check_reach([output.stages.folder], [folder / FILE_NAME])
-        pairing = replace(documents.pairing(settings), signatures=card.signatures, in_order=card.labels.hold_direction)
+        pairing = documents.pairing(settings).for_model(card)
         found = find_mentions(output.stages, documents, pairing, Model.at(folder), settings)
+        unknown = unknown_types_in(found.counts)
+        if pairing.definitions and unknown and not found.counts["pairs"] and found.counts["pairs left out by type"]:
+            raise InputError(
+                f"No pair has the types of the model's definitions, {', '.join(sorted(pairing.known_types.names))}; "
+                f"the documents have {', '.join(unknown)}. Rename a type with --type {unknown[0]}=NEW"
+            )
         output.write(places[1], found.rows, found.sizes)
-        found.counts["facts"] = output.write(target, *found.facts(settings.extract))
+        found.counts["facts"] = output.write(target, *found.facts(pairing.settings))
     return found.counts
 
 

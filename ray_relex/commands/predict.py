@@ -25,7 +25,7 @@ def predict(model: str, source: Source, out: str, settings: Settings, overwrite:
     with open_output([target], source.places, settings, overwrite, progress) as output:
         output.stages.engine.check_reach([output.stages.folder], [folder / FILE_NAME])
         rows = output.read(source, [PairTokenizer.load(folder, card).check], asdict(card))
-        check_types(rows, card.types_read, "the input")
+        check_types(rows, card.known_types, "the input")
         labelled = label(output.stages, "Predict", Model.at(folder), rows, Hardware.of(settings))
 
         def piece(shard: int) -> list[pa.Table]:

@@ -61,7 +61,7 @@ class StudentTraining(Training):
 
     pool_epochs: int = bounded(1, ge=1)
     max_pool_steps: int | None = bounded(2000, ge=1)
-    seed_epochs: int = bounded(1, ge=1)
+    seed_epochs: int | None = bounded(None, ge=1)
     learning_rate: float = bounded(6e-5, gt=0, lt=1)
     linear_decay: bool = True
     frozen_share: float = bounded(0.5, ge=0, lt=1)
@@ -86,6 +86,7 @@ class Distill(Training):
 @dataclass(frozen=True)
 class Teacher(Section):
     steps: int = bounded(5, ge=0, le=50)
+    counterexamples: bool = True
 
 
 @dataclass(frozen=True)

@@ -106,6 +106,11 @@ def concatenate(tables: Sequence[pa.Table]) -> pa.Table:
     return pa.concat_tables(conform(table, schema) for table in tables)
 
 
+def pairs_of(table: pa.Table) -> list[tuple[Any, ...]]:
+    """Each row's text and offsets."""
+    return list(zip(*(table[name].to_pylist() for name in PAIR), strict=True))
+
+
 def entity_words(record: Mapping[str, Any], entity: str) -> str:
     return str(record["text"][record[f"{entity}_start"] : record[f"{entity}_end"]])
 

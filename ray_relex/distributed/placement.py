@@ -17,7 +17,7 @@ class Work(Enum):
     CORPUS = auto()
     """A model on all of the user's input."""
     TRIAL_FIT = auto()
-    """One of the many fits of a search or a rehearsal."""
+    """One of the many fits of a search."""
     FIT = auto()
 
 

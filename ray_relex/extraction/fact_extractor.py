@@ -22,7 +22,6 @@ from ray_relex.extraction.pairing import Pairing, unknown_types_in
 from ray_relex.extraction.reader import open_finders, read_mentions
 from ray_relex.model.hardware import pick_device
 from ray_relex.model.network import Network
-from ray_relex.model.signatures import warn_of_types
 from ray_relex.storage import Location
 
 _SENTENCES_AT_ONCE = 1024
@@ -60,7 +59,7 @@ class FactExtractor:
         card, place = network.card, torch.device(device) if device else pick_device()
         check_model(card.labels, chosen, allow_closed_set)
         finders = open_finders(dictionary, ner, chosen, place.type == "cuda", precision, encoding)
-        pairing = Pairing(finders, chosen, card.signatures, card.labels.hold_direction)
+        pairing = Pairing(finders, chosen).for_model(card)
         return cls(network.for_inference(place, precision), pairing)
 
     def facts(self, text: str, entities: Iterable[Any] | None = None) -> list[Record]:
@@ -77,7 +76,7 @@ class FactExtractor:
         before = set(self.counts)
         while some := list(islice(sentences, _SENTENCES_AT_ONCE)):
             mentions += read_mentions(some, self._pairing, self._network, self.counts).to_pylist()
-        warn_of_types(unknown_types_in(self.counts.keys() - before), self._pairing.signatures, "the text")
+        self._pairing.known_types.warn(unknown_types_in(self.counts.keys() - before), "the text")
         return list(merge(mentions, settings))
 
     def triples(self, text: str, entities: Iterable[Any] | None = None) -> list[Triple]:

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from ray_relex.config.settings import Extract
 from ray_relex.data.labels import DIRECTION, Labels
 from ray_relex.data.schema import OFFSETS, Record, folded_words, to_json
+from ray_relex.data.symmetry import turned_names
 from ray_relex.errors import InputError
 from ray_relex.extraction.pairing import PAIRS
 from ray_relex.storage import Location, digest
@@ -106,8 +107,7 @@ def _keyed(mention: Record, settings: Extract) -> Keyed:
 
 
 def _turned(pair: Record) -> Record:
-    other = {"head_": "tail_", "tail_": "head_"}
-    return {other.get(name[:5], name[:5]) + name[5:]: value for name, value in pair.items()}
+    return dict(zip(turned_names(list(pair)), pair.values(), strict=True))
 
 
 def _fact(surest: list[Record], mentions: int) -> Record:

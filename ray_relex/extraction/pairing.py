@@ -2,17 +2,19 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
 import pyarrow as pa
 
 from ray_relex.config.settings import Extract
+from ray_relex.data.definitions import Definition
 from ray_relex.data.schema import SCHEMA, TYPED_PAIR, Record, folded_words
 from ray_relex.errors import RowError
 from ray_relex.extraction.mentions import Finder, Mention
-from ray_relex.model.signatures import Signature
+from ray_relex.model.card import Card
+from ray_relex.model.signatures import KnownTypes, Signature
 
 PAIRS = pa.schema(
     [SCHEMA.field(name) for name in ("id", *TYPED_PAIR, "head_id", "tail_id")]
@@ -26,13 +28,24 @@ class Pairing:
     """Of the `finders`, an earlier one's entities keep a later one's out; with none, sentences bring their own.
 
     `signatures` are the pairs of types to keep. A type that none of them has may be another name for one that
-    they have, so it pairs with all. With `in_order`, the head is always the entity that comes first.
+    they have, so it pairs with all. With `in_order`, the head is always the entity that comes first. A model's
+    `definitions` take the signatures' place, and allow no other types.
     """
 
     finders: Sequence[Finder]
     settings: Extract
     signatures: Sequence[Signature] = ()
     in_order: bool = False
+    definitions: Sequence[Definition] = ()
+
+    def for_model(self, card: Card) -> Pairing:
+        settings = replace(self.settings, symmetric=tuple(dict.fromkeys([*self.settings.symmetric, *card.symmetric])))
+        typed = card.definitions if card.known_types.declared else ()
+        return Pairing(self.finders, settings, () if typed else card.signatures, card.labels.hold_direction, typed)
+
+    @cached_property
+    def known_types(self) -> KnownTypes:
+        return KnownTypes.of_definitions(self.definitions) if self.definitions else KnownTypes.of(self._allowed)
 
     def __call__(
         self, sentences: Sequence[Record], counts: Counter[str], check: Callable[[Record], None] | None = None
@@ -56,10 +69,6 @@ class Pairing:
         return {(head.casefold(), tail.casefold()) for head, tail in self.settings.type_pairs or self.signatures}
 
     @cached_property
-    def _known(self) -> set[str]:
-        return {name for signature in self._allowed for name in signature}
-
-    @cached_property
     def _renamed(self) -> dict[str, str | None]:
         return {name.casefold(): new for name, new in self.settings.types.items()}
 
@@ -78,8 +87,8 @@ class Pairing:
             if mention.type and not kind:
                 counts["entities left out by type"] += 1
                 continue
-            if kind and self._known and kind.casefold() not in self._known and not self.settings.type_pairs:
-                counts[_UNKNOWN_TYPE + kind] += 1
+            if self.known_types.lack(kind) and not self.settings.type_pairs:
+                counts[f"{_UNKNOWN_TYPE}{kind}"] += 1
             mentions.append(mention._replace(type=kind))
         counts["entities"] += len(mentions)
         return mentions
@@ -88,8 +97,10 @@ class Pairing:
         """Types that the user listed are all there are; the seeds' are only a sample."""
 
         def wild(kind: str) -> bool:
-            return not kind or (kind not in self._known and not self.settings.type_pairs)
+            return not kind or (self.known_types.lack(kind) and not self.settings.type_pairs)
 
+        if self.definitions and not any(any(one.fits(head, tail)) for one in self.definitions):
+            return False
         return not self._allowed or any(
             (wild(head) or head == first) and (wild(tail) or tail == second) for first, second in self._allowed
         )
@@ -117,7 +128,7 @@ class Pairing:
 
 
 def unknown_types_in(counted: Iterable[str]) -> list[str]:
-    """The types that no seed had, from the names of a pairing's counts."""
+    """The types that the model does not know, from the names of a pairing's counts."""
     return [name.removeprefix(_UNKNOWN_TYPE) for name in counted if name.startswith(_UNKNOWN_TYPE)]
 
 

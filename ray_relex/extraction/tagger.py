@@ -7,12 +7,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from transformers import AutoConfig, AutoModelForTokenClassification, AutoTokenizer
 
 from ray_relex.config.settings import Precision
 from ray_relex.errors import InputError
 from ray_relex.extraction.mentions import Mention
+from ray_relex.model.batches import in_sorted_batches
 from ray_relex.model.hardware import attention_kernels, batch_tokens, pick_device, uses_bf16
 from ray_relex.model.pretrained import Pretrained, load_model, quietly
 
@@ -48,14 +50,11 @@ class Tagger:
         )
         ids = windows["input_ids"]
         tags: dict[int, list[int]] = {}
-        waiting = sorted(range(len(ids)), key=lambda window: len(ids[window]))
-        while waiting:
-            count = max(1, batch_tokens(model.device) // len(ids[waiting[-1]]))
-            chosen, waiting = waiting[-count:], waiting[:-count]
+        for chosen in in_sorted_batches(np.array(list(map(len, ids))), batch_tokens(model.device)):
             batch = tokenizer.pad({"input_ids": [ids[window] for window in chosen]}, return_tensors="pt")
             with attention_kernels(model.device):
                 logits = model(**batch.to(model.device)).logits
-            tags |= dict(zip(chosen, logits.argmax(2).tolist(), strict=True))
+            tags |= dict(zip(chosen.tolist(), logits.argmax(2).tolist(), strict=True))
         words: list[dict[int, tuple[int, int, str]]] = [{} for _ in sentences]
         for window, sentence in enumerate(windows["overflow_to_sample_mapping"]):
             tokens = windows.encodings[window]

@@ -19,6 +19,13 @@ def fit_temperature(logits: np.ndarray, gold: np.ndarray, shares: np.ndarray | N
     return float(np.exp(-powers[np.argmax(likelihoods - np.square(powers / _PRIOR_SPREAD) / 2)]))
 
 
+def matched_temperature(probabilities: np.ndarray, others: np.ndarray) -> float:
+    """The divisor that makes a model as sure, on average, as another is of the same rows."""
+    temperatures = np.exp(np.linspace(-2, 2, 81))
+    means = np.array([at_temperature(probabilities, temperature).max(1).mean() for temperature in temperatures])
+    return float(temperatures[np.abs(means - others.max(1).mean()).argmin()])
+
+
 def logits_of(probabilities: np.ndarray) -> np.ndarray:
     return np.asarray(np.log(np.maximum(probabilities, 1e-30)))
 

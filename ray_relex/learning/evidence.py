@@ -8,6 +8,20 @@ from scipy.special import betainc
 from ray_relex.data.labels import Labels
 from ray_relex.learning.metrics import estimate_f1, score
 
+LEAST_AGREEMENT = 0.8
+
+
+def agreement(taught: np.ndarray, predicted: np.ndarray, labels: Labels) -> float:
+    """The share of a teacher's surest finds that get the same label, as the mean over its relations.
+
+    They are the surer half of each relation's rows, by the `taught` probabilities.
+    """
+    best, confidence, shares = taught.argmax(1), taught.max(1), []
+    for relation in set(best.tolist()) - {labels.negative}:
+        surest = (best == relation) & (confidence >= np.median(confidence[best == relation]))
+        shares.append((predicted[surest] == relation).mean())
+    return float(np.mean(shares or [0]))
+
 
 @dataclass(frozen=True)
 class Evidence:

@@ -1,7 +1,7 @@
 """Scores for each entity pair, which is how far a distant label can be believed."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,13 @@ from ray_relex.data.schema import Record, pair_key
 _CURVE_POINTS = 200
 
 
-def score_pairs(records: Iterable[Record], probabilities: np.ndarray, labels: Labels) -> dict[str, Any]:
+def score_pairs(
+    records: Iterable[Record], probabilities: np.ndarray, labels: Labels, symmetric: Collection[str] = ()
+) -> dict[str, Any]:
     """A fact is as likely as its likeliest sentence, and is predicted if it is some sentence's best label.
 
-    A fact that the labels lack counts as wrong, so precision is a lower bound where pairs are unknown.
+    A fact that the labels lack counts as wrong, so precision is a lower bound where pairs are unknown. A `symmetric`
+    fact counts once, whichever way it is labelled or predicted.
     """
     numbers: dict[tuple[str, str], int] = defaultdict(lambda: len(numbers))
     rows = [(numbers[pair_key(record)], labels.numbers(labels_in(record))) for record in records]
@@ -27,6 +30,10 @@ def score_pairs(records: Iterable[Record], probabilities: np.ndarray, labels: La
     np.maximum.at(likelihood, pair, probabilities)
     predicted[pair, probabilities.argmax(axis=1)] = True
     unknown, relation = int((~gold.any(axis=1)).sum()), np.arange(len(labels)) != labels.negative
+    both_ways = [(at, other) for key, at in numbers.items() if (other := numbers.get(key[::-1], -1)) > at]
+    kept, dropped = (np.ix_(side, labels.numbers(symmetric)) for side in np.array(both_ways, int).reshape(-1, 2).T)
+    for values in (gold, predicted, likelihood):
+        values[kept], values[dropped] = np.maximum(values[kept], values[dropped]), 0
     gold, predicted, likelihood = (
         gold[:, relation].ravel(),
         predicted[:, relation].ravel(),

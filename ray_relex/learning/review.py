@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ray_relex.data.labels import Labels
-from ray_relex.data.schema import PAIR
+from ray_relex.data.schema import PAIR, pairs_of
 
 _EXAMPLES, _CONFUSIONS, _SUSPECTS = 3, 5, 10
 _CLOSE_SECOND = 0.5
@@ -16,7 +16,7 @@ _SURE, _UNLIKELY = 0.7, 0.1
 def finds(table: pa.Table, probabilities: np.ndarray, labels: Labels) -> dict[str, Any]:
     """For each relation, how many of these rows get it, with the surest and the most doubtful. Copies show once."""
     predicted, confidence, found = probabilities.argmax(1), probabilities.max(1), {}
-    pairs = list(zip(*(table[name].to_pylist() for name in PAIR), strict=True))
+    pairs = pairs_of(table)
     for name in labels.relations:
         rows = np.flatnonzero(predicted == labels.number(name))
         distinct = list({pairs[row]: row for row in rows[np.argsort(-confidence[rows], kind="stable")]}.values())

@@ -14,9 +14,10 @@ from scipy.special import softmax
 
 from ray_relex.config.settings import Settings
 from ray_relex.data.labels import Labels
-from ray_relex.data.schema import PAIR
+from ray_relex.data.schema import pairs_of
 from ray_relex.learning.bags import UNDECIDED, Seeds, pick_sentences
 from ray_relex.learning.calibration import fit_temperature
+from ray_relex.learning.counterexamples import reject_counterexamples
 from ray_relex.learning.evidence import Evidence
 from ray_relex.learning.frozen import Dataset, RidgeTeacher
 from ray_relex.learning.lexical import Words
@@ -71,7 +72,7 @@ class TeacherOutputs:
 @torch.no_grad()
 def fit_teacher(network: Network, inputs: TeacherInputs, settings: Settings) -> TeacherOutputs:
     """Set the network's head. The seeds are sorted first, so that their order in the file has no say."""
-    keys = list(zip(_pairs(inputs.table), inputs.seeds.candidates.tolist(), strict=False))
+    keys = list(zip(pairs_of(inputs.table[: len(inputs.seeds.bags)]), inputs.seeds.candidates.tolist(), strict=True))
     order = np.array(sorted(range(len(keys)), key=keys.__getitem__))
     outputs = _fit(network, inputs.reordered(order), settings)
     return replace(outputs, labels=outputs.labels[order.argsort()], held_out=outputs.held_out[order.argsort()])
@@ -110,12 +111,15 @@ def _fit(network: Network, inputs: TeacherInputs, settings: Settings) -> Teacher
         (head.lexical.types, fitted.types),
     ):
         part.copy_(values / temperature)
+    logits = fitted.logits / temperature
+    if settings.teacher.counterexamples and labels.negative is not None:
+        logits = reject_counterexamples(network, inputs.table, inputs.pooled, logits, given, settings.seed)
     found |= {
         "no_relation_share": fitted.shares and 1 - fitted.shares.related,
         "say_of_words": fitted.lexical_weight,
         "shares": shares.tolist(),
     }
-    return TeacherOutputs((fitted.logits[dataset.pool] / temperature).softmax(1).numpy(), given, unseen, found)
+    return TeacherOutputs(logits[dataset.pool].softmax(1).numpy(), given, unseen, found)
 
 
 def _dataset(network: Network, head: SpanHead, inputs: TeacherInputs) -> tuple[Dataset, torch.Tensor]:
@@ -159,12 +163,8 @@ def _estimate(
     return estimate_f1(gold[drawn], predicted[drawn], drawn_shares, labels)
 
 
-def _pairs(table: pa.Table) -> list[tuple[Any, ...]]:
-    return list(zip(*(table[name].to_pylist() for name in PAIR), strict=True))
-
-
 def _twins(table: pa.Table, seeds: int) -> torch.Tensor:
-    pairs = _pairs(table)
+    pairs = pairs_of(table)
     in_pool = {pair: row for row, pair in enumerate(pairs[seeds:], seeds)}
     return torch.tensor([in_pool.pop(pair, -1) for pair in pairs[:seeds]])
 

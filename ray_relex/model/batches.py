@@ -22,6 +22,7 @@ class Batch:
     [tokens] is the inverse. `filled` marks the cells that are not padding, and is None if all are filled.
     Sequences are in rising length, and `runs` has the count and the length of each group of equally long ones.
     `span_tokens` lists the tokens of each pair's head, its tail and the text between, starting at `span_offsets`.
+    `entity_tokens` and `entity_offsets` do the same for its head, its tail and its sequence's first token.
     """
 
     ids: torch.Tensor
@@ -35,6 +36,8 @@ class Batch:
     runs: list[tuple[int, int]]
     span_tokens: torch.Tensor
     span_offsets: torch.Tensor
+    entity_tokens: torch.Tensor
+    entity_offsets: torch.Tensor
 
     def spanned(self) -> torch.Tensor:
         """The tokens that lie in or between some pair's entities. No head reads any other."""
@@ -53,7 +56,8 @@ def pack(tokenised: Tokenised, rows: np.ndarray, device: torch.device) -> Batch:
     columns = np.arange(lengths.max())
     filled = columns < lengths[:, None]
     spans = tokenised.spans[rows] + starts[local, None]
-    span_tokens, span_offsets = _tokens_of(spans)
+    span_tokens, span_offsets = _tokens_of(spans, spans[:, 1::2].min(1), spans[:, ::2].max(1))
+    entity_tokens, entity_offsets = _tokens_of(spans, starts[local], starts[local] + 1)
     tensor = partial(to_device, device=device)
     return Batch(
         ids=tensor(np.concatenate(sequences, dtype=np.int64)),
@@ -67,13 +71,15 @@ def pack(tokenised: Tokenised, rows: np.ndarray, device: torch.device) -> Batch:
         runs=[(count, length) for length, count in Counter(lengths.tolist()).items()],
         span_tokens=tensor(span_tokens),
         span_offsets=tensor(span_offsets),
+        entity_tokens=tensor(entity_tokens),
+        entity_offsets=tensor(entity_offsets),
     )
 
 
-def _tokens_of(spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _tokens_of(spans: np.ndarray, third_start: np.ndarray, third_end: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Their number depends on the data, so listing them on a GPU would make the host wait for it."""
-    starts = np.column_stack([spans[:, ::2], spans[:, 1::2].min(1)]).ravel()
-    ends = np.column_stack([spans[:, 1::2], spans[:, ::2].max(1)]).ravel()
+    starts = np.column_stack([spans[:, ::2], third_start]).ravel()
+    ends = np.column_stack([spans[:, 1::2], third_end]).ravel()
     sizes = (ends - starts).clip(min=0)
     offsets = sizes.cumsum() - sizes
     return (starts - offsets).repeat(sizes) + np.arange(sizes.sum()), offsets
@@ -81,15 +87,20 @@ def _tokens_of(spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def by_length(tokenised: Tokenised, max_tokens: int) -> list[np.ndarray]:
     """The rows of each inference batch: sequences of similar length, each with all its pairs."""
-    lengths = np.array([len(sequence) for sequence in tokenised.sequences])
-    order = np.argsort(-lengths, kind="stable")
-    batch_of = np.empty(len(lengths), np.int64)
-    start = 0
-    while start < len(order):
-        end = start + max(1, max_tokens // int(lengths[order[start]]))
-        batch_of[order[start:end]] = start
-        start = end
+    batch_of = np.empty(len(tokenised.sequences), np.int64)
+    for number, some in enumerate(in_sorted_batches(np.array(list(map(len, tokenised.sequences))), max_tokens)):
+        batch_of[some] = number
     return _groups(batch_of[tokenised.sequence])
+
+
+def in_sorted_batches(lengths: np.ndarray, max_tokens: int) -> list[np.ndarray]:
+    """The sequences of each batch, longest first. Even padded, a batch of several has at most `max_tokens`."""
+    order, batches = np.argsort(-lengths, kind="stable"), []
+    while len(order):
+        count = max(1, max_tokens // int(lengths[order[0]]))
+        batches.append(order[:count])
+        order = order[count:]
+    return batches
 
 
 def by_text(table: pa.Table, max_texts: int) -> list[np.ndarray]:

@@ -3,12 +3,13 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from ray_relex.data.definitions import Definition, symmetric_relations
 from ray_relex.data.labels import Labels
 from ray_relex.errors import InputError
-from ray_relex.model.signatures import Signature
+from ray_relex.model.signatures import KnownTypes, Signature
 from ray_relex.storage import Location
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "relex.json"
 
 HeadName = Literal["markers", "spans"]
@@ -16,7 +17,11 @@ HeadName = Literal["markers", "spans"]
 
 @dataclass(frozen=True)
 class Card:
-    """`signatures` are the seeds' pairs of entity types, and `temperature` divides the logits."""
+    """`signatures` are the seeds' pairs of entity types, and `temperature` divides the logits.
+
+    With `attention`, a span head also reads how the entities attend to each other. A relation that has `definitions`
+    is given only to pairs of their types.
+    """
 
     labels: Labels
     encoder: str
@@ -28,15 +33,23 @@ class Card:
     max_candidates: int
     signatures: tuple[Signature, ...] = ()
     temperature: float = 1.0
+    attention: bool = False
+    definitions: tuple[Definition, ...] = ()
 
     @property
     def closed_set(self) -> bool:
         return self.labels.negative is None
 
     @property
-    def types_read(self) -> tuple[Signature, ...]:
-        """The signatures that have a say in a prediction. A head with markers reads none."""
-        return self.signatures if self.head == "spans" else ()
+    def known_types(self) -> KnownTypes:
+        """The types that have a say in a prediction. A head with markers reads none but those of its definitions."""
+        if (known := KnownTypes.of_definitions(self.definitions)).declared:
+            return known
+        return KnownTypes.of(self.signatures if self.head == "spans" else ())
+
+    @property
+    def symmetric(self) -> tuple[str, ...]:
+        return symmetric_relations(self.definitions)
 
     def write(self, folder: Location) -> None:
         """Written after the weights: a folder without it is not a model."""
@@ -60,5 +73,7 @@ class Card:
             layers=tuple(stored["layers"]),
             signatures=tuple(map(tuple, stored["signatures"])),
             temperature=1 / stored["sharpness"],
+            attention=stored.get("attention", False),
+            definitions=tuple(map(Definition.of_stored, stored.get("definitions", ()))),
             **{name: stored[name] for name in plain},
         )

@@ -7,9 +7,7 @@ from transformers import AutoConfig, AutoModel
 
 from ray_relex.model import attention, int8
 from ray_relex.model.batches import Batch
-from ray_relex.model.pretrained import first_position, load_model, quietly
-
-PACKED_TYPES = ("bert", "roberta", "xlm-roberta", "modernbert")
+from ray_relex.model.pretrained import first_position, load_model, packs, quietly
 
 
 class Encoder(torch.nn.Module):
@@ -26,7 +24,7 @@ class Encoder(torch.nn.Module):
             self.model.pooler = None
         self.layers = layers
         self.rounded = False
-        self.packs = config.model_type in PACKED_TYPES and not getattr(config, "is_decoder", False)
+        self.packs = packs(config)
         if self.packs:
             self.model.set_attn_implementation(attention.NAME)
 
@@ -34,13 +32,24 @@ class Encoder(torch.nn.Module):
     def width(self) -> int:
         return int(self.model.config.hidden_size)
 
-    def forward(self, batch: Batch) -> list[torch.Tensor]:
-        """[tokens, width] for each layer that is read."""
+    @property
+    def affinities(self) -> int:
+        """How many numbers `forward` can give of a pair's attention."""
+        return 2 * self.layers[-1] * int(self.model.config.num_attention_heads)
+
+    def forward(self, batch: Batch, affinities: list[torch.Tensor] | None = None) -> list[torch.Tensor]:
+        """[tokens, width] for each layer that is read. A packed encoder adds every layer's to `affinities`."""
         if self.packs:
             positions = batch.positions[None] + first_position(self.model.config)
             if self.rounded:
-                return self._through_int8(self.model.embeddings(batch.ids[None], position_ids=positions)[0], batch)
-            inputs = {"input_ids": batch.ids[None], "position_ids": positions, "packed": batch}
+                embedded = self.model.embeddings(batch.ids[None], position_ids=positions)[0]
+                return self._through_int8(embedded, batch, affinities)
+            inputs = {
+                "input_ids": batch.ids[None],
+                "position_ids": positions,
+                "packed": batch,
+                "affinities": affinities,
+            }
         else:
             filled = torch.ones_like(batch.grid, dtype=torch.bool) if batch.filled is None else batch.filled
             ids = batch.ids[batch.grid].masked_fill(~filled, self.model.config.pad_token_id or 0)
@@ -56,10 +65,12 @@ class Encoder(torch.nn.Module):
             stack[number] = int8.Layer(stack[number], ranges, number)
         self.rounded = True
 
-    def _through_int8(self, states: torch.Tensor, batch: Batch) -> list[torch.Tensor]:
+    def _through_int8(
+        self, states: torch.Tensor, batch: Batch, affinities: list[torch.Tensor] | None
+    ) -> list[torch.Tensor]:
         read = []
         for depth, layer in enumerate(self.model.encoder.layer, 1):
-            states = layer(states, batch, batch.spanned() if depth == self.layers[-1] else None)
+            states = layer(states, batch, batch.spanned() if depth == self.layers[-1] else None, affinities)
             read += [states] * (depth in self.layers)
         return read
 

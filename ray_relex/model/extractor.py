@@ -15,7 +15,6 @@ from ray_relex.errors import InputError, RowError
 from ray_relex.model.candidates import is_prediction, with_fields, with_predictions
 from ray_relex.model.hardware import pick_device
 from ray_relex.model.network import Network
-from ray_relex.model.signatures import unknown_types, warn_of_types
 from ray_relex.storage import Location
 
 Row = str | Mapping[str, Any]
@@ -63,9 +62,9 @@ class Extractor:
         if not records:
             return []
         pairs = to_table([{name: record[name] for name in TYPED_PAIR if name in record} for record in records])
-        known = self._network.card.types_read
-        new = unknown_types([pairs], known) - self._warned_of
-        warn_of_types(new, known, "the input")
+        known = self._network.card.known_types
+        new = known.unknown([pairs]) - self._warned_of
+        known.warn(new, "the input")
         self._warned_of |= new
         predicted = with_predictions(pairs, self._network.run(pairs), self._network.card)
         added = predicted.drop_columns(pairs.column_names).to_pylist()

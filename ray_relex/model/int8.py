@@ -13,6 +13,7 @@ import torch
 from safetensors.torch import load, save
 from torch import nn
 
+from ray_relex.model.attention import entity_affinities
 from ray_relex.model.batches import Batch
 from ray_relex.storage import Location
 
@@ -108,9 +109,15 @@ class Layer(nn.Module):
         self._heads = attention.num_attention_heads
         self.first_norm, self.second_norm = layer.attention.output.LayerNorm, layer.output.LayerNorm
 
-    def forward(self, states: torch.Tensor, batch: Batch, wanted: torch.Tensor | None = None) -> torch.Tensor:
+    def forward(
+        self, states: torch.Tensor, batch: Batch, wanted: torch.Tensor | None, affinities: list[torch.Tensor] | None
+    ) -> torch.Tensor:
         """[tokens, width] in and out. Tokens that are not `wanted` are passed through."""
-        attended, kept = self._attend(self._spread(states), batch), states
+        spread = self._spread(states)
+        if affinities is not None:
+            query, key, _ = spread.unflatten(1, (3, self._heads, -1)).unbind(1)
+            affinities.append(entity_affinities(query, key, batch))
+        attended, kept = self._attend(spread, batch), states
         if wanted is not None:
             attended, kept = attended[wanted], states[wanted]
         kept = self.first_norm(self._gather(attended, spent=True).add_(kept))

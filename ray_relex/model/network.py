@@ -12,6 +12,7 @@ from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer
 
 from ray_relex.config.settings import Precision
+from ray_relex.data.definitions import allowed_classes
 from ray_relex.errors import InputError, StoppedError
 from ray_relex.model import int8, tokens
 from ray_relex.model.batches import Batch, by_length, by_text, pack
@@ -42,7 +43,8 @@ class Network(torch.nn.Module):
             lexical = LexicalScorer(
                 tokenizer.tokenizer.get_vocab_size(), len(card.signatures), classes, card.labels.negative
             )
-            self.head = SpanHead(encoder.width, len(card.layers), classes, lexical)
+            affinities = encoder.affinities if card.attention else 0
+            self.head = SpanHead(encoder.width, len(card.layers), affinities, classes, lexical)
         self.device = torch.device("cpu")
         self.bf16 = False
         self._ranges: int8.Ranges | None = None
@@ -99,9 +101,10 @@ class Network(torch.nn.Module):
         return self
 
     def pool(self, batch: Batch) -> torch.Tensor:
+        affinities: list[torch.Tensor] = []
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16), attention_kernels(self.device):
-            states = self.encoder(batch)
-        return self.head.pool(states, batch)
+            states = self.encoder(batch, affinities if self.card.attention else None)
+        return self.head.pool(states, affinities, batch)
 
     def forward(self, batch: Batch) -> torch.Tensor:
         """Logits, [pairs, classes]. The head always runs in fp32."""
@@ -110,15 +113,27 @@ class Network(torch.nn.Module):
     def run(self, table: pa.Table, pooled: bool = False, inputs: np.ndarray | None = None) -> np.ndarray:
         """Probabilities [rows, classes] in the table's order, or the head's input if `pooled`.
 
-        Given the head's `inputs` from an earlier run, the encoder is spared. Nothing waits for a GPU until the end,
-        so it works through one part of the table while the host tokenises and packs the next.
+        Given the head's `inputs` from an earlier run, the encoder is spared.
         """
+        if pooled:
+            return self._in_batches(table, True, inputs)
+        return torch.from_numpy(self.logits(table, inputs) / self.card.temperature).softmax(1).numpy()
+
+    def logits(self, table: pa.Table, inputs: np.ndarray | None = None) -> np.ndarray:
+        """Minus infinity for a relation whose definitions do not fit the row's types."""
+        logits = self._in_batches(table, False, inputs)
+        if self.card.definitions:
+            logits[~allowed_classes(table, self.card.definitions, self.card.labels)] = -np.inf
+        return logits
+
+    def _in_batches(self, table: pa.Table, pooled: bool, inputs: np.ndarray | None) -> np.ndarray:
+        """Nothing waits for a GPU until the end, so it works on one part while the host tokenises the next."""
 
         @torch.inference_mode()
         def one(tokenised: tokens.Tokenised, part: np.ndarray, rows: np.ndarray) -> torch.Tensor:
             batch = pack(tokenised, rows, self.device)
             vectors = self.pool(batch) if inputs is None else to_device(inputs[part[rows]], self.device)
-            return vectors if pooled else (self.head(vectors, batch) / self.card.temperature).softmax(1)
+            return vectors if pooled else self.head(vectors, batch)
 
         outputs, order = [], []
         for part in [np.arange(len(table))] if self.device.type == "cpu" else by_text(table, _GPU_PART_TEXTS):

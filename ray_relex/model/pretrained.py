@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import transformers
 from tokenizers import Tokenizer
@@ -14,6 +14,7 @@ from ray_relex.errors import InputError
 from ray_relex.model.card import HeadName
 from ray_relex.storage import Location, digest
 
+_PACKED_TYPES = ("bert", "roberta", "xlm-roberta", "modernbert")
 _SPAN_DEPTHS = (1 / 2, 2 / 3, 5 / 6)
 
 
@@ -38,6 +39,11 @@ def load_model(auto_class: Any, source: str | Path, **options: Any) -> Any:
         return auto_class.from_pretrained(source, use_kernels=False, trust_remote_code=False, **options)
 
 
+def packs(config: Any) -> bool:
+    """Whether the encoder runs on packed batches, through our own attention."""
+    return config.model_type in _PACKED_TYPES and not getattr(config, "is_decoder", False)
+
+
 def first_position(config: Any) -> int:
     return int(config.pad_token_id) + 1 if config.model_type in ("roberta", "xlm-roberta") else 0
 
@@ -49,9 +55,10 @@ class Pretrained:
     depth: int
     max_tokens: int
     tokenizer: Tokenizer
+    packs: bool
 
     @classmethod
-    def find(cls, name: str) -> Pretrained:
+    def find(cls, name: str, role: Literal["encoder", "judge"] = "encoder") -> Pretrained:
         folder = Path(name).expanduser()
         source = str(folder.resolve()) if folder.is_dir() else name
         try:
@@ -60,10 +67,10 @@ class Pretrained:
                 tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
         except (OSError, ValueError) as error:
             raise InputError(
-                f"Cannot load the encoder {name!r}; give a Hugging Face model's name or folder. "
+                f"Cannot load the {role} {name!r}; give a Hugging Face model's name or folder. "
                 f"({str(error).splitlines()[0]})"
             ) from None
-        if config.is_encoder_decoder or not hasattr(tokenizer, "backend_tokenizer"):
+        if (config.is_encoder_decoder and role == "encoder") or not hasattr(tokenizer, "backend_tokenizer"):
             raise InputError(f"{name!r} is not an encoder with a fast tokenizer; choose one such as BERT")
         if folder.is_dir():
             files = [file for file in Location.of(source).children() if not file.is_folder()]
@@ -73,7 +80,9 @@ class Pretrained:
             fingerprint = digest([name, revision])
         positions = getattr(config, "max_position_embeddings", 512) - first_position(config)
         max_tokens = min(positions, tokenizer.model_max_length)
-        return cls(source, fingerprint, config.num_hidden_layers, max_tokens, tokenizer.backend_tokenizer)
+        return cls(
+            source, fingerprint, config.num_hidden_layers, max_tokens, tokenizer.backend_tokenizer, packs(config)
+        )
 
     def layers(self, head: HeadName) -> tuple[int, ...]:
         """Markers are read at the top. Spans are read lower down: at 6, 8 and 10 of 12 layers."""

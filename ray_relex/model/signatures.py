@@ -2,10 +2,12 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
+from ray_relex.data.definitions import Definition
 from ray_relex.data.schema import TYPES
 
 log = logging.getLogger(__name__)
@@ -29,23 +31,41 @@ def signature_numbers(table: pa.Table, signatures: Sequence[Signature]) -> np.nd
     """A type that the seeds never had counts as no type, since it may be another name for one that they had."""
     if not signatures:
         return np.full(len(table), UNTYPED)
-    known = {name for signature in signatures for name in signature}
+    known = KnownTypes.of(signatures).names
     numbers = {signature: number for number, signature in enumerate(signatures, FIRST_SIGNATURE)}
     return np.array([numbers.get(pair, UNSEEN if known.issuperset(pair) else UNTYPED) for pair in signatures_of(table)])
 
 
-def unknown_types(tables: Iterable[pa.Table], signatures: Sequence[Signature]) -> set[str]:
-    """The rows' types, as they are written, that no seed had. Where the seeds had no types, none is unknown."""
-    known = {name for signature in signatures for name in signature}
-    columns = (table[name] for table in tables for name in TYPES if known and name in table.column_names)
-    return {name for column in columns for name in column.unique().to_pylist() if name and name.casefold() not in known}
+@dataclass(frozen=True)
+class KnownTypes:
+    """The types of a model's seeds or, if they are `declared`, of its definitions. With none, no type is unknown."""
 
+    names: frozenset[str]
+    declared: bool = False
 
-def warn_of_types(unknown: Iterable[str], signatures: Sequence[Signature], place: str) -> None:
-    if names := sorted(unknown):
-        known = sorted({name for signature in signatures for name in signature})
-        log.warning(
-            f"No seed has the entity type {' or '.join(names[:10])}, which {place} has; the seeds have "
-            f"{', '.join(known[:20])}. The model ignores a type that it does not know, which costs accuracy. If two "
-            "names mean one type, use one of them in both"
-        )
+    @classmethod
+    def of(cls, signatures: Iterable[Signature]) -> KnownTypes:
+        return cls(frozenset(name for signature in signatures for name in signature))
+
+    @classmethod
+    def of_definitions(cls, definitions: Sequence[Definition]) -> KnownTypes:
+        names = frozenset(name.casefold() for one in definitions for name in (*one.head_types, *one.tail_types))
+        return cls(names, declared=bool(names))
+
+    def lack(self, name: str | None) -> bool:
+        return bool(name and self.names and name.casefold() not in self.names)
+
+    def unknown(self, tables: Iterable[pa.Table]) -> set[str]:
+        """The rows' other types, as they are written."""
+        columns = (table[name] for table in tables for name in TYPES if self.names and name in table.column_names)
+        return {name for column in columns for name in column.unique().to_pylist() if self.lack(name)}
+
+    def warn(self, unknown: Iterable[str], place: str) -> None:
+        source, effect = "seed", "The model ignores a type that it does not know, which costs accuracy"
+        if self.declared:
+            source, effect = "definition", "A relation is given only to the types that its definitions name"
+        if names := sorted(unknown):
+            log.warning(
+                f"No {source} has the entity type {' or '.join(names[:10])}, which {place} has; the {source}s have "
+                f"{', '.join(sorted(self.names)[:20])}. {effect}. If two names mean one type, use one of them in both"
+            )

@@ -8,6 +8,7 @@ import pyarrow as pa
 from ray_relex.config.settings import Training
 from ray_relex.data.schema import TYPED_PAIR
 from ray_relex.data.shards import Shards
+from ray_relex.data.symmetry import gold_of
 from ray_relex.distributed.placement import Work
 from ray_relex.distributed.work import Advance, Summary
 from ray_relex.learning.methods import Method, Targets
@@ -91,7 +92,7 @@ class FineTune:
     def _fit(self, checkpoint: Location, out: Location, advance: Advance) -> Summary:
         network = Network.load(self.start.folder).place(pick_device(self.hardware.gpu), self.hardware.precision)
         phases = self._phases(network)
-        dev_score = self.dev and partial(_micro_f1, pa.concat_tables(self.dev.tables([*TYPED_PAIR, "relation"])))
+        dev_score = self.dev and partial(_micro_f1, self.dev)
         pauses = self.until, self.checkpoint_seconds
         losses = train(network, phases, self.training, self.seed, checkpoint, advance, *pauses, dev_score or None)
         rank, workers = worker_rank()
@@ -121,6 +122,6 @@ class FineTune:
         return phases
 
 
-def _micro_f1(table: pa.Table, network: Network) -> float:
-    labels = network.card.labels
-    return micro_f1(labels.numbers(table["relation"].to_pylist()), network.run(table).argmax(1), labels)
+def _micro_f1(dev: Shards, network: Network) -> float:
+    card, predicted = network.card, network.run(pa.concat_tables(dev.tables(TYPED_PAIR))).argmax(1)
+    return micro_f1(gold_of(dev, card.labels, card.symmetric), predicted, card.labels)

@@ -33,7 +33,7 @@ def predicted(
     with tempfile.TemporaryDirectory() as scratch:
         stages = Stages(Location.of(scratch), progress=progress)
         rows = ingest(stages, "Read the input", source, checks, None, settings.corpus)
-        check_types(rows, card.types_read, "the input")
+        check_types(rows, card.known_types, "the input")
         predictor, tables = Predictor(Model.at(model), Hardware.of(settings)), list(rows.tables(TYPED_PAIR))
         found, done = {}, 0
 

@@ -16,7 +16,7 @@ from ray_relex.data.sharding import Mapper, shard_input
 from ray_relex.data.shards import SCRATCH, Shards, part
 from ray_relex.distributed.placement import Work
 from ray_relex.distributed.work import Advance, Summary
-from ray_relex.model.signatures import Signature, unknown_types, warn_of_types
+from ray_relex.model.signatures import KnownTypes
 from ray_relex.pipeline.sources import Source
 from ray_relex.pipeline.stages import Stages
 from ray_relex.storage import Location, digest
@@ -83,7 +83,7 @@ def mapper(stages: Stages, folder: Location, files: Sequence[Location], advance:
     return run
 
 
-def check_types(rows: Shards, signatures: Sequence[Signature], place: str) -> None:
-    """Warn of entity types that no seed has, from a sample of the rows."""
-    if signatures:
-        warn_of_types(unknown_types(rows.take(rows.sample(_TYPED_ROWS, seed=0), TYPES), signatures), signatures, place)
+def check_types(rows: Shards, known: KnownTypes, place: str) -> None:
+    """Warn of entity types that the model does not know, from a sample of the rows."""
+    if known.names:
+        known.warn(known.unknown(rows.take(rows.sample(_TYPED_ROWS, seed=0), TYPES)), place)

@@ -45,7 +45,7 @@ class Encoded:
     def read(self, rows: np.ndarray | None = None) -> np.ndarray:
         """For all rows, or for those with these rising numbers."""
         wanted = self.rows.locate(np.arange(len(self.rows)) if rows is None else rows)
-        return np.concatenate([self.shard(index)[chosen] for index, chosen in wanted])
+        return np.concatenate([self.shard(index)[some] for index, some in wanted])
 
     def sample(self, count: int, seed: int) -> np.ndarray:
         if len(self.shards) == len(self.rows.sizes):
@@ -94,14 +94,17 @@ class _Encode(Predictor):
 def sample(stages: Stages, corpus: Shards, settings: Corpus) -> tuple[Shards, np.ndarray]:
     """The bounded part of the corpus that a closed-form fit learns from, and its row numbers."""
     rows = corpus.sample(settings.sample, seed=0)  # One sample for all seeds, so it is encoded once.
-    if len(rows) == len(corpus):
-        return corpus, rows
+    return corpus if len(rows) == len(corpus) else chosen(stages, "Sample the corpus", corpus, rows, settings), rows
+
+
+def chosen(stages: Stages, title: str, source: Shards, rows: np.ndarray, settings: Corpus) -> Shards:
+    """The pairs with these rising row numbers, as shards of their own."""
 
     def work(folder: Location, advance: Advance) -> Summary:
-        return write_shards(corpus.take(rows, TYPED_PAIR), folder, settings.block_rows)
+        return write_shards(source.take(rows, TYPED_PAIR), folder, settings.block_rows)
 
-    stage = stages.run("sample", "Sample the corpus", [corpus.key, len(rows)], work)
-    return Shards(stage.folder, stage.key, stage.summary), rows
+    stage = stages.run("sample", title, [source.key, rows.tolist()], work)
+    return Shards(stage.folder, stage.key, stage.summary)
 
 
 def features_of(stages: Stages, title: str, model: Model, rows: Shards, hardware: Hardware) -> Encoded:
@@ -123,11 +126,10 @@ def label(
     hardware: Hardware,
     known: Known | None = None,
     quota: Quota | None = None,
-    nature: Work = Work.CORPUS,
 ) -> Encoded:
     """With a `quota`, shards are labelled in a random order, and only until it is met."""
     work = _Encode(model, hardware, corpus, known=known)
-    nature = Work.TABLES if known and len(known.rows) == len(corpus) else nature
+    nature = Work.TABLES if known and len(known.rows) == len(corpus) else Work.CORPUS
     if quota is None:
         return _encode(stages, "label", title, work, nature)
     order = quota.order(corpus.sizes)

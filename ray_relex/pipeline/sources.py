@@ -64,6 +64,7 @@ class Sources:
     test: Source | None = None
     sampled: Source | None = None
     distant: Source | None = None
+    definitions: Source | None = None
 
     @property
     def given(self) -> dict[str, Source]:

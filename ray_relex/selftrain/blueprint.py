@@ -6,6 +6,7 @@ import torch
 
 from ray_relex.config.loading import model_settings
 from ray_relex.config.settings import PAPER_MAX_CANDIDATES, PAPER_THRESHOLD, Settings, Tracking
+from ray_relex.data.definitions import Definition
 from ray_relex.data.labels import Labels
 from ray_relex.errors import InputError
 from ray_relex.learning.methods import METHODS, Method
@@ -53,7 +54,9 @@ class Blueprint:
     def tokenizer(self) -> PairTokenizer:
         return PairTokenizer(self.pretrained.tokenizer, self.method.head, self.max_tokens)
 
-    def card(self, labels: Labels, signatures: tuple[Signature, ...] = ()) -> Card:
+    def card(
+        self, labels: Labels, signatures: tuple[Signature, ...] = (), definitions: tuple[Definition, ...] = ()
+    ) -> Card:
         """With the default T and N, so that a teacher does not depend on the run's own."""
         head = self.method.head
         return Card(
@@ -66,6 +69,8 @@ class Blueprint:
             threshold=PAPER_THRESHOLD,
             max_candidates=min(PAPER_MAX_CANDIDATES, len(labels) - 1),
             signatures=signatures,
+            attention=head == "spans" and self.pretrained.packs,
+            definitions=definitions,
         )
 
     def untrained(self, stages: Stages, card: Card) -> Model:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ray_relex.config.spaces import Space
 from ray_relex.selftrain.job import Job
-from ray_relex.selftrain.teachers import teacher_for
+from ray_relex.selftrain.teachers import teacher_of
 
 _CONFIDENT_SHARES = (0.9, 0.65, 0.4)
 _OTHER_THRESHOLDS = 2
@@ -13,7 +13,7 @@ _LEAST_GAP = 0.05
 
 def default_space(job: Job) -> Space:
     """The T and N that `train` would use, and others. Values of T come from the teacher's own confidences."""
-    teacher = teacher_for(job.blueprint.method, job.inputs.has_distant_rows)
+    teacher = teacher_of(job)
     fitted = teacher.fit(job)
     probabilities = fitted.known.probabilities if fitted.known else job.probabilities(fitted, job.sample()[0], "sample")
     others = other_thresholds(probabilities.max(axis=1), teacher.threshold(job.settings, probabilities))

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from ray_relex.data.schema import TYPED_PAIR
 from ray_relex.data.shards import Shards
+from ray_relex.data.symmetry import gold_of
 from ray_relex.distributed.work import Summary
 from ray_relex.learning.imitation import imitate
 from ray_relex.learning.methods import METHODS, Method
@@ -33,7 +34,8 @@ _TIMED_ROWS = 1000
 def distil(stages: Stages, blueprint: Blueprint, source: Model, corpus: Shards, test: Shards | None) -> Outcome:
     settings, theirs, hardware = blueprint.settings, Card.read(source.folder), Hardware.of(blueprint.settings)
     depth = min(settings.distill.layers, blueprint.pretrained.depth)
-    card = replace(blueprint.card(theirs.labels, theirs.signatures), layers=tuple(range(1, depth + 1))[-3:])
+    card = blueprint.card(theirs.labels, theirs.signatures, theirs.definitions)
+    card = replace(card, layers=tuple(range(1, depth + 1))[-3:])
     untrained, (sample, rows) = blueprint.untrained(stages, card), labelling.sample(stages, corpus, settings.corpus)
     features = labelling.features_of(stages, "Encode the sample", untrained, sample, hardware)
     targets = labelling.probabilities_of(stages, "Label the sample", source, sample, hardware)
@@ -57,7 +59,7 @@ def distil(stages: Stages, blueprint: Blueprint, source: Model, corpus: Shards, 
     for role, model in models.items():
         if test:
             found = labelling.probabilities_of(stages, f"Score the {role} on test", model, test, hardware).read()
-            scores[role]["test"] = score_probabilities(card.labels.numbers(test.column("relation")), found, card.labels)
+            scores[role]["test"] = score_probabilities(gold_of(test, card.labels, card.symmetric), found, card.labels)
     key, work = [source.key, student.key, hardware.precision], partial(_time, models, corpus, hardware)
     results = {
         "method": "distill",

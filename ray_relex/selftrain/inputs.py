@@ -3,13 +3,14 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
-from operator import itemgetter
 
 import numpy as np
 
+from ray_relex.data.definitions import Definition, symmetric_relations
 from ray_relex.data.labels import Labels, labels_in
-from ray_relex.data.schema import IDENTIFIED_PAIR, LABEL_COLUMNS, PAIR, TYPES, Record, pair_key
+from ray_relex.data.schema import IDENTIFIED_PAIR, LABEL_COLUMNS, PAIR, TYPES, Record, pair_key, pairs_of
 from ray_relex.data.shards import Shards
+from ray_relex.data.symmetry import gold_of
 from ray_relex.learning.bags import Seeds
 from ray_relex.model.signatures import Signature, typed_signatures
 
@@ -27,6 +28,7 @@ class Inputs:
     held_out: dict[str, Shards]
     sampled: Shards | None = None
     has_distant_rows: bool = False
+    definitions: tuple[Definition, ...] = ()
 
     @cached_property
     def signatures(self) -> tuple[Signature, ...]:
@@ -57,9 +59,10 @@ class Inputs:
     @cached_property
     def is_sampled(self) -> np.ndarray:
         """For each seed."""
-        place = itemgetter(*PAIR)
-        drawn = set(map(place, labelled_records(self.sampled))) if self.sampled else set()
-        return np.array([place(record) in drawn for record in labelled_records(self.seeds)])
+        if not self.sampled:
+            return np.zeros(len(self.seeds), bool)
+        drawn = {pair for table in self.sampled.tables(PAIR) for pair in pairs_of(table)}
+        return np.array([pair in drawn for table in self.seeds.tables(PAIR) for pair in pairs_of(table)])
 
     def folds(self, count: int, seed: int) -> tuple[tuple[int, ...], ...]:
         """The seeds that each fold holds out. There is no fold where too few seeds can judge a model."""
@@ -67,7 +70,7 @@ class Inputs:
         return tuple(tuple(rows.tolist()) for rows in folds)
 
     def gold(self, rows: Shards) -> np.ndarray:
-        return self.labels.numbers(rows.column("relation"))
+        return gold_of(rows, self.labels, symmetric_relations(self.definitions))
 
     def sizes(self) -> dict[str, int]:
         sizes = {"labeled": len(self.seeds)} | {name: len(rows) for name, rows in self.held_out.items()}

@@ -53,8 +53,7 @@ class Trained:
 class Job:
     """What the first teacher makes goes to `shared`, for other trials and methods to reuse; the rest to `own`.
 
-    No model learns from the seeds that are `held_out`. In a `rehearsal`, the teacher's sample stands in for the corpus,
-    and students take few steps.
+    No model learns from the seeds that are `held_out`.
     """
 
     blueprint: Blueprint
@@ -62,7 +61,6 @@ class Job:
     shared: Stages
     own: Stages
     held_out: tuple[int, ...] = ()
-    rehearsal: bool = False
 
     @property
     def settings(self) -> Settings:
@@ -74,14 +72,11 @@ class Job:
 
     @cached_property
     def card(self) -> Card:
-        return self.blueprint.card(self.inputs.labels, self.inputs.signatures)
+        return self.blueprint.card(self.inputs.labels, self.inputs.signatures, self.inputs.definitions)
 
     @cached_property
     def learnt_seeds(self) -> np.ndarray:
         return np.setdiff1d(np.arange(len(self.inputs.seeds)), self.held_out)
-
-    def title(self, text: str) -> str:
-        return "Rehearsal: " * self.rehearsal + text
 
     def untrained(self) -> Model:
         return self.blueprint.untrained(self.shared, self.card)
@@ -103,12 +98,13 @@ class Job:
         inputs, settings, stages = self.inputs, self.settings, self.shared if role == "teacher" else self.own
         table = pa.concat_tables(inputs.seeds.take(self.learnt_seeds, TYPED_PAIR))
         targets = Targets.of_seeds(seed_labels, inputs.known[self.learnt_seeds].possible(inputs.labels.negative))
+        assert training.seed_epochs
         seeds = SeedPhase(table, targets, training.seed_epochs, [inputs.seeds.key, self.held_out])
         dev = inputs.held_out["dev"] if isinstance(training, PaperTraining) and training.best_on_dev else None
         pauses = settings.cluster.checkpoint_seconds, until
         fit = FineTune(start, pool, seeds, training, settings.seed, self.hardware, *pauses, dev)
-        nature = Work.TRIAL_FIT if self.held_out or self.own.folder != self.shared.folder else Work.FIT
-        model = fit.run(stages, role, self.title(title), nature)
+        nature = Work.TRIAL_FIT if self.own.folder != self.shared.folder else Work.FIT
+        model = fit.run(stages, role, title, nature)
         return Trained(role, model, stages, seed_labels, pool.pool if pool else None)
 
     def in_int8(self, trained: Trained) -> Trained:
@@ -117,7 +113,7 @@ class Job:
         return replace(trained, model=model, features=(lambda *_: None) if model.ranges else trained.features)
 
     def probabilities(self, trained: Trained, rows: Shards, name: str) -> np.ndarray:
-        title, features = self.title(f"Score the {trained.role} on {name}"), trained.features(rows, name)
+        title, features = f"Score the {trained.role} on {name}", trained.features(rows, name)
         return labelling.probabilities_of(trained.stages, title, trained.model, rows, self.hardware, features).read()
 
     def score(self, trained: Trained, name: str, temperature: float = 1.0) -> dict[str, Any]:
@@ -128,7 +124,6 @@ class Job:
 
     def on_held_out(self, trained: Trained) -> tuple[np.ndarray, np.ndarray]:
         """The held-out seeds' labels and probabilities."""
-        rows = list(self.held_out)
-        return self.inputs.known.as_given()[rows], self.probabilities(trained, self.inputs.seeds, "held-out seeds")[
-            rows
-        ]
+        rows = np.array(self.held_out)
+        held_out = labelling.chosen(self.shared, "Hold out seeds", self.inputs.seeds, rows, self.settings.corpus)
+        return self.inputs.known.as_given()[rows], self.probabilities(trained, held_out, "held-out seeds")

@@ -8,13 +8,12 @@ import pyarrow as pa
 
 from ray_relex.data.schema import PAIR
 from ray_relex.learning import review
-from ray_relex.learning.calibration import at_temperature, fit_temperature, logits_of
-from ray_relex.learning.metrics import score
+from ray_relex.learning.calibration import at_temperature, fit_temperature, logits_of, matched_temperature
 from ray_relex.pipeline.run import Outcome
 from ray_relex.selftrain.job import Job, Trained
 from ray_relex.selftrain.rounds import card_for
 from ray_relex.selftrain.selection import Choice
-from ray_relex.selftrain.teachers import teacher_for
+from ray_relex.selftrain.teachers import teacher_of
 
 
 def describe(job: Job, models: list[Trained], choice: Choice, judge_on_dev: bool, for_use: bool) -> Outcome:
@@ -25,14 +24,15 @@ def describe(job: Job, models: list[Trained], choice: Choice, judge_on_dev: bool
     temperatures: dict[str, float] = {}
     for number in dict.fromkeys([0, choice.number or len(models) - 1]):
         model = final if number == choice.number else models[number]
-        temperature, by_set = 1.0, {}
+        temperature = 1.0
         if dev:
             temperature = fit_temperature(logits_of(job.probabilities(model, dev, "dev")), job.inputs.gold(dev))
         elif rows and number:  # The teacher has set its own.
             temperature = fit_temperature(logits_of(rows.probabilities[number]), rows.gold, rows.shares)
-        if rows and rows.shares is not None:
-            by_set["rehearsal"] = score(rows.gold, rows.probabilities[number].argmax(axis=1), job.inputs.labels)
-        scores[model.role] = by_set | {name: job.score(model, name, temperature) for name in job.inputs.held_out}
+        elif first.known and number:  # A student of hard labels is far surer than its teacher.
+            on_sample = job.probabilities(models[number], job.sample()[0], "sample")
+            temperature = matched_temperature(on_sample, first.known.probabilities)
+        scores[model.role] = {name: job.score(model, name, temperature) for name in job.inputs.held_out}
         temperatures[model.role] = temperature
     results = {
         "method": job.settings.method,
@@ -42,19 +42,18 @@ def describe(job: Job, models: list[Trained], choice: Choice, judge_on_dev: bool
         **{name: scores[final.role][name] for name in job.inputs.held_out},
         "scores": scores,
         "calibrated": bool(dev),
-        "review": _review(job, first, models[choice.number], final, temperatures[final.role]) if for_use else None,
+        "review": _review(job, first, models[choice.number], temperatures[final.role]) if for_use else None,
         "int8": final.model.int8_check,
         **({"teacher": None, "distant": None} | first.findings),
         "rows": job.inputs.sizes(),
         "rounds": [model.pool.describe() for model in models if model.pool],
     }
-    teacher = teacher_for(job.blueprint.method, job.inputs.has_distant_rows)
+    teacher = teacher_of(job)
     card = card_for(job, teacher, first.known.probabilities if first.known else np.zeros(0))
     return Outcome(final.model, replace(card, temperature=temperatures[final.role]), results)
 
 
-def _review(job: Job, teacher: Trained, chosen: Trained, final: Trained, temperature: float) -> dict[str, Any]:
-    """`final` is the `chosen` model as users will run it. Where features are stored, they spare the encoder."""
+def _review(job: Job, teacher: Trained, chosen: Trained, temperature: float) -> dict[str, Any]:
     inputs, labels = job.inputs, job.inputs.labels
     found: dict[str, Any] = {"rows": 0, "found": {}, "confused": [], "suspect_seeds": []}
     if teacher.held_out is not None:
@@ -62,8 +61,7 @@ def _review(job: Job, teacher: Trained, chosen: Trained, final: Trained, tempera
         found["suspect_seeds"] = review.suspects(seeds, teacher.seed_labels, teacher.held_out, labels)
     if inputs.corpus:
         sample = job.sample()[0]
-        model = chosen if chosen.features(sample, "sample") else final
-        probabilities = at_temperature(job.probabilities(model, sample, "sample"), temperature)
+        probabilities = at_temperature(job.probabilities(chosen, sample, "sample"), temperature)
         finds = review.finds(pa.concat_tables(sample.tables(PAIR)), probabilities, labels)
         found |= {"rows": len(sample), "found": finds, "confused": review.confusions(probabilities, labels)}
     return found

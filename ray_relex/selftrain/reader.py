@@ -95,7 +95,7 @@ class Reader:
         inputs = Inputs(labels, seeds, read_corpus(), sets, sampled, has_distant_rows=bool(sources.distant))
         for place, some in {"the corpus": inputs.corpus, **{f"the {name} set": sets[name] for name in sets}}.items():
             if some:
-                check_types(some, self.blueprint.card(labels, inputs.signatures).types_read, place)
+                check_types(some, self.blueprint.card(labels, inputs.signatures).known_types, place)
         return inputs
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ray_relex.distributed.placement import Work
 from ray_relex.model.card import Card
 from ray_relex.pipeline import pool
 from ray_relex.pipeline.fine_tuning import PoolPhase
@@ -13,7 +12,6 @@ from ray_relex.pipeline.quota import Quota
 from ray_relex.selftrain.job import Job, Trained
 from ray_relex.selftrain.teachers.protocol import Teacher
 
-_REHEARSAL_STEPS = 50
 _INT8_PAYS_FROM_ROWS = 5000
 _ROWS_THAT_SET_T = 10_000
 
@@ -29,36 +27,32 @@ class Round:
 
     def label_corpus(self) -> Encoded:
         job, known = self.job, self.taught_by.known
-        corpus = job.sample()[0] if job.rehearsal else job.inputs.corpus
+        corpus = job.inputs.corpus
         assert corpus
-        if known and job.rehearsal:
-            known = replace(known, rows=np.arange(len(corpus)))
         unknown = len(corpus) - (len(known.rows) if known else 0)
         labeller = job.in_int8(self.taught_by) if unknown >= _INT8_PAYS_FROM_ROWS else self.taught_by
         quota = None if job.settings.corpus.label_all else self._quota()
-        title, nature = job.title(self._title("Label the corpus")), Work.SAMPLE if job.rehearsal else Work.CORPUS
-        return label(labeller.stages, title, labeller.model, corpus, job.hardware, known, quota, nature)
+        title = self._title("Label the corpus")
+        return label(labeller.stages, title, labeller.model, corpus, job.hardware, known, quota)
 
     def classify(self, labelled: Encoded) -> pool.Pool:
         job, known = self.job, self.taught_by.known
         probabilities = known.probabilities if known else labelled.sample(_ROWS_THAT_SET_T, job.settings.seed)
-        title = job.title(self._title("Classify the corpus"))
+        title = self._title("Classify the corpus")
         return pool.classify(job.own, title, labelled, card_for(job, self.teacher, probabilities))
 
-    def train_student(self, classified: pool.Pool, until: float) -> Trained:
+    def train_student(self, classified: pool.Pool | None, until: float) -> Trained:
         job, teacher = self.job, self.teacher
-        training, most = teacher.student_training(job.settings), job.settings.corpus.max_student_rows
-        if job.rehearsal:
-            steps = min(_REHEARSAL_STEPS, training.max_pool_steps or _REHEARSAL_STEPS)
-            training = replace(training, max_pool_steps=steps)
-        phase = PoolPhase(classified, job.blueprint.method, most, self._quota(), teacher.students_keep_threshold)
+        training, most = teacher.student_training(job), job.settings.corpus.max_student_rows
+        learning = job.blueprint.method, most, self._quota(), teacher.students_keep_threshold
+        phase = PoolPhase(classified, *learning) if classified else None
         title, start = self._title("Train the student"), teacher.student_start(job, self.taught_by)
         return job.fine_tune("student", title, start, training, self.taught_by.seed_labels, phase, until)
 
     def _quota(self) -> Quota | None:
         settings, inputs = self.job.settings, self.job.inputs
-        rows = len(inputs.corpus) if inputs.corpus and not self.job.rehearsal else 0
-        return Quota.of(rows, self.teacher.student_training(settings), settings.corpus, inputs.labels, settings.seed)
+        rows = len(inputs.corpus) if inputs.corpus else 0
+        return Quota.of(rows, self.teacher.student_training(self.job), settings.corpus, inputs.labels, settings.seed)
 
     def _title(self, text: str) -> str:
         return text + f", round {self.number}" * (self.job.settings.rounds > 1)

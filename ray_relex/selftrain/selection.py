@@ -1,12 +1,14 @@
-"""Model selection: the teacher, or one of its students."""
+"""Model selection: the teacher, or one of its students. The evidence is always about the student itself."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from ray_relex.learning.evidence import Evidence
+from ray_relex.learning.evidence import LEAST_AGREEMENT, Evidence, agreement
 from ray_relex.selftrain.job import Job, Trained
+
+MANY_SEEDS = 500
+_FOLDS = 8
 
 
 @dataclass(frozen=True)
@@ -33,15 +35,12 @@ class Choice:
 
 
 def why_no_student(job: Job) -> str | None:
+    inputs = job.inputs
     if not job.blueprint.method.has_student:
         return f"the method {job.settings.method} trains no student"
-    if not job.inputs.corpus:
-        return "there is no corpus to teach a student; to train one, pass --unlabeled"
-    if (
-        job.settings.method == "auto"
-        and "dev" not in job.inputs.held_out
-        and not job.inputs.folds(2, job.settings.seed)
-    ):
+    if not inputs.corpus and inputs.known.vouched.sum() < MANY_SEEDS:
+        return f"there is no corpus to teach a student; to train one, pass --unlabeled, or {MANY_SEEDS} labelled rows"
+    if inputs.has_distant_rows and "dev" not in inputs.held_out and not inputs.folds(2, job.settings.seed):
         return (
             "no labelled rows could show that a student is better, so none was trained; to train one, pass --dev, or "
             "--labeled with at least two sentences of each class and of no relation"
@@ -49,14 +48,28 @@ def why_no_student(job: Job) -> str | None:
     return None
 
 
-def select(job: Job, models: list[Trained], train: Callable[[Job], list[Trained]], judge_on_dev: bool) -> Choice:
-    """A round's student is dropped unless it beats the best model so far. `train` makes a rehearsal's models."""
+def seeds_to_hold_out(job: Job, judge_on_dev: bool) -> tuple[int, ...]:
+    """Without a dev set, a part of the seeds takes its place if they are many. A few could not tell, and are needed."""
+    if why_no_student(job) or job.settings.method != "auto" or (judge_on_dev and "dev" in job.inputs.held_out):
+        return ()
+    folds = job.inputs.folds(_FOLDS, job.settings.seed) if job.inputs.known.vouched.sum() >= MANY_SEEDS else ()
+    return folds[0] if folds else ()
+
+
+def select(job: Job, models: list[Trained], judge_on_dev: bool) -> Choice:
     if reason := why_no_student(job):
         return Choice(0, reason)
     if job.settings.method != "auto":
         return Choice(len(models) - 1, "the paper's methods always end with their last student")
-    on_dev = judge_on_dev and "dev" in job.inputs.held_out
-    rows = _on_dev(job, models) if on_dev else _rehearse(job, models[0], train)
+    if judge_on_dev and "dev" in job.inputs.held_out:
+        return _by_labels(job, _on_dev(job, models))
+    if job.held_out:
+        return _by_labels(job, _on_held_out(job, models))
+    return _by_agreement(job, models) if job.inputs.corpus else Choice(0, "no rows could be held out to compare them")
+
+
+def _by_labels(job: Job, rows: Validation) -> Choice:
+    """A round's student is dropped unless it is as good as the best model so far."""
     predicted = [probabilities.argmax(axis=1) for probabilities in rows.probabilities]
 
     def weigh(holder: int, challenger: int) -> Evidence:
@@ -66,8 +79,27 @@ def select(job: Job, models: list[Trained], train: Callable[[Job], list[Trained]
     for number in range(1, len(predicted)):
         best = number if weigh(best, number).favours_student else best
     evidence = weigh(0, best or -1)
-    which = f"; it is the student of round {best}" * (best > 0 and len(models) > 2)
-    return Choice(best, f"on {rows.title}, {evidence}{which}", rows, evidence)
+    return Choice(best, f"on {rows.title}, {evidence}{_which(best, len(predicted))}", rows, evidence)
+
+
+def _by_agreement(job: Job, models: list[Trained]) -> Choice:
+    """With no labels to spare, a student is taken unless it has lost what its teacher was surest of."""
+    assert models[0].known
+    sample, taught = job.sample()[0], models[0].known.probabilities
+    kept = [
+        agreement(taught, job.probabilities(student, sample, "sample").argmax(1), job.inputs.labels)
+        for student in models[1:]
+    ]
+    best = max((number for number, share in enumerate(kept, 1) if share >= LEAST_AGREEMENT), default=0)
+    return Choice(
+        best,
+        f"the student keeps {kept[best - 1]:.0%} of the finds that its teacher is surest of, where it must keep "
+        f"{LEAST_AGREEMENT:.0%}. To compare their F1, pass --dev{_which(best, len(models))}",
+    )
+
+
+def _which(best: int, models: int) -> str:
+    return f"; it is the student of round {best}" * (best > 0 and models > 2)
 
 
 def _on_dev(job: Job, models: list[Trained]) -> Validation:
@@ -76,9 +108,7 @@ def _on_dev(job: Job, models: list[Trained]) -> Validation:
     return Validation(f"the {len(dev):,} dev rows", job.inputs.gold(dev), probabilities)
 
 
-def _rehearse(job: Job, teacher: Trained, train: Callable[[Job], list[Trained]]) -> Validation:
-    """All the models have learnt every seed, so seeds can only judge a second job that never saw them."""
-    rehearsal = replace(job, held_out=job.inputs.folds(2, job.settings.seed)[0], rehearsal=True)
-    golds, probabilities = zip(*map(rehearsal.on_held_out, train(rehearsal)), strict=True)
-    title = f"{len(rehearsal.held_out):,} seeds held out of a rehearsal"
-    return Validation(title, golds[0], list(probabilities), np.array(teacher.findings["teacher"]["shares"]))
+def _on_held_out(job: Job, models: list[Trained]) -> Validation:
+    golds, probabilities = zip(*map(job.on_held_out, models), strict=True)
+    shares = np.array(models[0].findings["teacher"]["shares"])
+    return Validation(f"{len(job.held_out):,} seeds that neither learnt", golds[0], list(probabilities), shares)

@@ -12,7 +12,7 @@ from ray_relex.data.shards import Shards
 from ray_relex.distributed.work import Summary
 from ray_relex.learning.bags import UNDECIDED
 from ray_relex.learning.methods import threshold_from_pool
-from ray_relex.learning.no_relation import LONE_PAIR, entities_between, entities_per_pair
+from ray_relex.learning.no_relation import LONE_PAIR, neighbours
 from ray_relex.learning.teacher import TeacherInputs, fit_teacher
 from ray_relex.model.network import Network
 from ray_relex.pipeline.labelling import Encoded, Known, features_of
@@ -20,11 +20,13 @@ from ray_relex.pipeline.models import MODEL, Model
 from ray_relex.selftrain.inputs import Inputs
 from ray_relex.selftrain.job import Job, Trained
 from ray_relex.selftrain.reader import Reader
+from ray_relex.selftrain.selection import MANY_SEEDS
 from ray_relex.storage import Location
 
 _SAMPLE_PROBABILITIES = "sample.npy"
 _SEED_LABELS = "seeds.npy"
 _HELD_OUT = "held-out.npy"
+_EPOCHS_ON_MANY, _MOST_SEED_ROWS_SEEN = 6, 64_000
 
 
 class ClosedFormTeacher:
@@ -47,7 +49,7 @@ class ClosedFormTeacher:
                 arrays.append(pool.read())
                 between, entities = _neighbours(corpus, rows)
             given = pa.concat_tables(tables), np.concatenate(arrays), inputs.known[learnt], between
-            network = Network.load(untrained.folder)
+            network = Network.load(untrained.folder).eval()
             fitted = fit_teacher(network, TeacherInputs(*given, share, entities, inputs.is_sampled[learnt]), settings)
             network.save(folder / MODEL)
             (folder / _SAMPLE_PROBABILITIES).write_array(fitted.probabilities)
@@ -58,7 +60,7 @@ class ClosedFormTeacher:
 
         key = [untrained.key, seeds.stage.key, pool and pool.stage.key, job.held_out, asdict(settings.teacher), share]
         key += [settings.distant.training, inputs.sampled and inputs.sampled.key]
-        stage = job.shared.compute("teacher", job.title("Fit the teacher"), key, work)
+        stage = job.shared.compute("teacher", "Fit the teacher", key, work)
         return Trained(
             "teacher",
             Model.of(stage),
@@ -75,8 +77,12 @@ class ClosedFormTeacher:
             return settings.threshold or PAPER_THRESHOLD
         return threshold_from_pool(probabilities, settings.threshold)
 
-    def student_training(self, settings: Settings) -> StudentTraining:
-        return settings.student
+    def student_training(self, job: Job) -> StudentTraining:
+        """A few seeds are soon learnt by heart. Many can teach the encoder itself, which takes several epochs."""
+        training, known = job.settings.student, job.inputs.known
+        many = (known.bags < 0).sum() >= MANY_SEEDS
+        epochs = min(_EPOCHS_ON_MANY, max(1, _MOST_SEED_ROWS_SEEN // len(known.bags))) if many else 1
+        return replace(training, seed_epochs=training.seed_epochs or epochs)
 
     def student_start(self, job: Job, teacher: Trained) -> Model:
         return teacher.model
@@ -84,17 +90,14 @@ class ClosedFormTeacher:
 
 def _neighbours(corpus: Shards, rows: np.ndarray) -> tuple[np.ndarray, float]:
     """The entities between each row's own, and the mean entities a pair. A sample lacks its sentences' other pairs."""
-    between, per_pair = [], []
-    for shard, at in corpus.locate(rows):
-        table = corpus.read(shard, PAIR)
-        between.append(entities_between(table, at))
-        per_pair.append(entities_per_pair(table, at))
+    found = (neighbours(corpus.read(shard, PAIR), at) for shard, at in corpus.locate(rows))
+    between, per_pair = zip(*found, strict=True)
     return np.concatenate(between), float(np.concatenate(per_pair).mean())
 
 
 def _features(job: Job, rows: Shards, name: str) -> Encoded:
     """They depend on the pretrained encoder alone, so a run with more seeds or other labels reuses them."""
-    title = job.title(f"Encode the {name}" + " set" * (name in job.inputs.held_out))
+    title = f"Encode the {name}" + " set" * (name in job.inputs.held_out)
     return features_of(job.shared, title, replace(job.untrained(), key=job.blueprint.key), rows, job.hardware)
 
 

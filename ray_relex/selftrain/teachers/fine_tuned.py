@@ -17,6 +17,8 @@ class FineTunedTeacher:
         method = reader.blueprint.settings.method
         if reader.sources.distant:
             raise InputError(f"{method} cannot learn from distant rows; use the method auto or frozen")
+        if reader.sources.definitions:
+            raise InputError(f"{method} cannot learn from definitions; use the method auto or frozen")
         if reader.blueprint.method.has_student and not reader.sources.unlabeled:
             raise InputError(f"{method} learns from a corpus; pass --unlabeled, or use supervised")
         if reader.blueprint.settings.paper.best_on_dev and not reader.sources.dev:
@@ -30,8 +32,8 @@ class FineTunedTeacher:
     def threshold(self, settings: Settings, probabilities: np.ndarray) -> float:
         return settings.threshold or PAPER_THRESHOLD
 
-    def student_training(self, settings: Settings) -> PaperTraining:
-        return settings.paper
+    def student_training(self, job: Job) -> PaperTraining:
+        return job.settings.paper
 
     def student_start(self, job: Job, teacher: Trained) -> Model:
         return job.untrained()

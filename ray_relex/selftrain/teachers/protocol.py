@@ -24,7 +24,7 @@ class Teacher(Protocol):
     def threshold(self, settings: Settings, probabilities: np.ndarray) -> float:
         """Algorithm 1's T, given the probabilities of some of the corpus, which may be none."""
 
-    def student_training(self, settings: Settings) -> PaperTraining | StudentTraining: ...
+    def student_training(self, job: Job) -> PaperTraining | StudentTraining: ...
 
     def student_start(self, job: Job, teacher: Trained) -> Model:
         """The model that a student of this `teacher`, who may be an earlier student, starts from."""
