@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import torch
-from accuracy import read_benchmark
+from accuracy import DRAWS, read_benchmark
 from torch.nn.functional import normalize, one_hot
 
 from ray_relex.config.settings import Settings
@@ -128,8 +128,6 @@ class Bench:
         if name == "long":
             assert self.cases
             tables = [read_table(self.cases / file) for file in ("long_pool.csv", "long_test.csv")]
-        elif name in ("music", "ai"):
-            tables = [read_table(self.data / "crossre" / name / f"{part}.jsonl.gz") for part in ("train", self.part)]
         else:
             parts = read_benchmark(name, self.data)
             tables = [parts["train"], parts[self.part]]
@@ -236,12 +234,12 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", metavar="CORPUS:SEEDS", help=f"by default {' '.join(ROWS)}")
     options = parser.parse_args()
     options.cache.mkdir(parents=True, exist_ok=True)
-    cases, draws = options.cases and Location.of(options.cases), {"dev": (1, 2, 3), "test": (11, 12, 13)}
+    cases = options.cases and Location.of(options.cases)
     bench = Bench(Location.of(options.data), cases, options.cache, options.score, Blueprint.of(Settings()))
     print("| Corpus | Seeds | Mean | Worst | Each draw | Estimates, with their intervals |\n" + "| --- " * 6 + "|")
     for row in options.only or [row for row in ROWS if cases or not row.startswith("long:")]:
         name, kind = row.split(":")
-        results = [bench.measure(name, kind, draw) for draw in options.draws or draws[options.score]]
+        results = [bench.measure(name, kind, draw) for draw in options.draws or DRAWS[options.score]]
         scores, estimates = zip(*results, strict=True)
         cells = [_points(np.mean(scores)), _points(min(scores)), _points(*scores), _estimates(estimates)]
         print(f"| {' | '.join([name, kind, *cells])} |", flush=True)

@@ -11,6 +11,7 @@ from ray_relex.errors import InputError, redacted
 
 def tune(
     out: o.RunOut,
+    definitions: o.Definitions = None,
     labeled: o.Labeled = None,
     unlabeled: o.Unlabeled = None,
     sampled: o.Sampled = None,
@@ -24,6 +25,8 @@ def tune(
     folds: Annotated[int, Option(min=2, help="Folds of the seeds, where there is no dev set.")] = 4,
     early_stop: Annotated[bool, Option(help="Stop trials that fall behind.")] = True,
     method: o.Method = None,
+    judge: o.Judge = None,
+    judge_url: o.JudgeUrl = None,
     encoder: o.Encoder = None,
     seed: o.Seed = None,
     closed_set: o.ClosedSet = False,
@@ -38,14 +41,17 @@ def tune(
         config,
         assignments,
         method=method,
+        judge=judge,
+        judge_url=judge_url,
         encoder=encoder,
         seed=seed,
         closed_set=closed_set,
         workers=workers,
         tracking_uri=tracking_uri,
     )
+    scored = {"sampled": sampled, "dev": dev, "test": test}
     sources = o.sources_from(
-        settings, labeled=labeled, unlabeled=unlabeled, sampled=sampled, distant=distant, dev=dev, test=test
+        settings, definitions=definitions, labeled=labeled, unlabeled=unlabeled, distant=distant, **scored
     )
     from ray_relex.cli.tables import print_run, print_search
     from ray_relex.cli.terminal import Terminal

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 from typer.core import TyperCommand
 
-from ray_relex.config.settings import MethodName, Settings
+from ray_relex.config.settings import JUDGE, MethodName, Settings
 from ray_relex.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,6 +17,14 @@ def several(help_text: str, *names: str) -> Any:
     return Option(*names, help=f"{help_text} May be repeated.", metavar="FILE|DIR")
 
 
+Definitions = Annotated[
+    str | None, Option(help="A table of each relation's definition: HEAD works for TAIL.", metavar="FILE")
+]
+Judge = Annotated[str | None, Option(help=f"Reads the definitions. By default, {JUDGE}.", metavar="NAME|DIR")]
+JudgeUrl = Annotated[
+    str | None,
+    Option(help="Send sentences to the language model --judge, at this OpenAI-compatible address.", metavar="URL"),
+]
 Distant = Annotated[list[str] | None, several("A corpus labelled by `relex distant`.")]
 Labeled = Annotated[list[str] | None, several("The seeds: about ten labelled rows a relation.")]
 Unlabeled = Annotated[list[str] | None, several("The corpus: a file, a folder or a URI.")]
@@ -39,6 +47,7 @@ Set = Annotated[list[str] | None, Option("--set", help="Any one setting; may be 
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier output.")]
 
 _SETTING_OF = {"workers": "cluster.workers", "actors": "cluster.actors", "tracking_uri": "tracking.uri"}
+_SETTING_OF |= {"judge": "judge.model", "judge_url": "judge.url"}
 
 
 def settings_from(
@@ -63,7 +72,7 @@ def source_from(places: str | list[str], settings: Settings) -> Source:
     return Source.of(places, settings.encoding)
 
 
-def sources_from(settings: Settings, **places: list[str] | None) -> Sources:
+def sources_from(settings: Settings, **places: str | list[str] | None) -> Sources:
     from ray_relex.pipeline.sources import Sources
 
     sources = Sources(**{name: source_from(some, settings) for name, some in places.items() if some})

@@ -10,6 +10,7 @@ from ray_relex.config.settings import SMALL_ENCODER
 
 def train(
     out: o.RunOut,
+    definitions: o.Definitions = None,
     labeled: o.Labeled = None,
     unlabeled: o.Unlabeled = None,
     sampled: o.Sampled = None,
@@ -17,6 +18,8 @@ def train(
     dev: o.Dev = None,
     test: o.Test = None,
     method: o.Method = None,
+    judge: o.Judge = None,
+    judge_url: o.JudgeUrl = None,
     encoder: o.Encoder = None,
     seed: o.Seed = None,
     closed_set: o.ClosedSet = False,
@@ -29,11 +32,13 @@ def train(
     assignments: o.Set = None,
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Train an extractor from a few labelled rows and an unlabelled corpus."""
+    """Train an extractor from definitions or a few labelled rows, and an unlabelled corpus."""
     settings = o.settings_from(
         config,
         assignments,
         method=method,
+        judge=judge,
+        judge_url=judge_url,
         encoder=encoder,
         seed=seed,
         closed_set=closed_set,
@@ -43,8 +48,9 @@ def train(
         workers=workers,
         tracking_uri=tracking_uri,
     )
+    scored = {"sampled": sampled, "dev": dev, "test": test}
     sources = o.sources_from(
-        settings, labeled=labeled, unlabeled=unlabeled, sampled=sampled, distant=distant, dev=dev, test=test
+        settings, definitions=definitions, labeled=labeled, unlabeled=unlabeled, distant=distant, **scored
     )
     from ray_relex.cli.tables import print_run
     from ray_relex.cli.terminal import Terminal

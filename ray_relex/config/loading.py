@@ -122,7 +122,7 @@ def model_settings(settings: Settings) -> dict[str, Any]:
     """Those that say what to learn, rather than where."""
     tree: dict[str, Any] = json.loads(json.dumps(asdict(settings)))
     del tree["cluster"], tree["tracking"], tree["extract"], tree["crowd"], tree["distill"], tree["encoding"]
-    del tree["corpus"]["block_rows"], tree["corpus"]["max_bad_share"]
+    del tree["corpus"]["block_rows"], tree["corpus"]["max_bad_share"], tree["judge"]["parallel"]
     return tree
 
 

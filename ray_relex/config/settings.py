@@ -97,7 +97,6 @@ class Judging(Section):
     url: str | None = None
     questions: int = bounded(4000, ge=0, le=1_000_000)
     parallel: int = bounded(8, ge=1, le=256)
-    cache: str | None = None
 
 
 @dataclass(frozen=True)

@@ -47,14 +47,22 @@ class Definition:
 
     @classmethod
     def of_stored(cls, stored: dict[str, Any]) -> Definition:
-        return cls(**stored | {name: tuple(stored[name]) for name in ("head_types", "tail_types")})
+        types = tuple(stored["head_types"]), tuple(stored["tail_types"])
+        return cls(stored["relation"], stored["text"], *types, stored["symmetric"])
+
+    def as_record(self, record: Record, turned: bool = False) -> Record:
+        """The definition, said of the record's two entities, with where it first names each."""
+        made: Record = {"text": ""}
+        for at, piece in enumerate(_PLACEHOLDER.split(self.text)):
+            if at % 2:
+                entity = "head" if (piece == "HEAD") != turned else "tail"
+                piece = " ".join(entity_words(record, entity).split())
+                made = {f"{entity}_start": len(made["text"]), f"{entity}_end": len(made["text"] + piece)} | made
+            made["text"] += piece
+        return made
 
     def statement(self, record: Record, turned: bool = False) -> str:
-        """The definition, said of the record's two entities."""
-        return _PLACEHOLDER.sub(
-            lambda found: " ".join(entity_words(record, "head" if (found[0] == "HEAD") != turned else "tail").split()),
-            self.text,
-        )
+        return str(self.as_record(record, turned)["text"])
 
     def fits(self, head: str | None, tail: str | None) -> tuple[bool, bool]:
         """Whether entities of these types fit as they are, and turned round. One that has no type fits any."""

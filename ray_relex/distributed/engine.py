@@ -23,6 +23,7 @@ _DOING = {
     Work.TABLES: "Rows are read and written",
     Work.SAMPLE: "Small sets are scored",
     Work.CORPUS: "Rows are labelled",
+    Work.JUDGE: "The judge is asked",
 }
 
 

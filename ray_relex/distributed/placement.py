@@ -16,6 +16,8 @@ class Work(Enum):
     """A model on a bounded set of rows, such as the seeds or a dev set."""
     CORPUS = auto()
     """A model on all of the user's input."""
+    JUDGE = auto()
+    """A judge on its questions, which are few but slow."""
     TRIAL_FIT = auto()
     """One of the many fits of a search."""
     FIT = auto()
@@ -51,14 +53,14 @@ def place(work: Work, rows: int, pieces: int, settings: Cluster, around: Surroun
             return Runner.TRAIN, "there is a cluster"
         if pieces > 1:
             return Runner.TRAIN, "the batch is large enough for several GPUs"
-    elif settings.actors and (work is Work.CORPUS or (work is Work.TABLES and pieces > 1)):
+    elif settings.actors and (work in (Work.CORPUS, Work.JUDGE) or (work is Work.TABLES and pieces > 1)):
         return Runner.DATA, "actors were asked for"
     elif work is Work.TABLES:
         if pieces > 1 and rows >= (RAY_FROM_ROWS if around.running else _TABLE_ROWS_WORTH_A_START):
             return Runner.DATA, "the input is large"
     elif rows >= RAY_FROM_ROWS:
         return Runner.DATA, "the input is large"
-    elif work is Work.CORPUS and around.cluster:
+    elif work in (Work.CORPUS, Work.JUDGE) and around.cluster:
         return Runner.DATA, "there is a cluster"
     elif around.spread:
         return Runner.WORKER, "a cluster's head only directs the work"

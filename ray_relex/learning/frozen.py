@@ -29,6 +29,7 @@ _TYPE_WEIGHT = 2.0
 _ANCHOR = 0.5
 _LEVELLING = 0.9
 _FEW_SEEDS = 10.0
+_BARRED = 50.0
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,9 @@ class Dataset:
 
     For each seed, `trust` weighs it against one that is vouched for, `typical` says that it was not picked for
     being hard, and `twins` is the row of the pool that is the same pair, or -1.
+
+    `barred` [rows, classes] marks what declared types rule out. `judged` [pool, classes] is a judge's evidence, which
+    has a say in the labels that the pool is given, and is no part of the fitted teacher.
     """
 
     labels: Labels
@@ -88,6 +92,8 @@ class Dataset:
     lengths: np.ndarray
     entities_per_pair: float
     share: float | None = None
+    barred: torch.Tensor | None = None
+    judged: torch.Tensor | None = None
 
     @property
     def pool(self) -> torch.Tensor:
@@ -105,6 +111,8 @@ class Dataset:
         if self.labels.negative is not None:
             types *= _TYPE_WEIGHT
             types[:, self.labels.negative] = 0
+        if self.barred is not None:
+            types.zero_()  # The declared types are all that there are.
         balance = self._balance(seeds)
         linear = first = self._first_fit(seeds, balance)
         words, word_scores = self.words.fit(seeds, gold, classes)
@@ -115,7 +123,8 @@ class Dataset:
             return weight / (1 - weight) * spread(linear.logits) / spread(word_scores)
 
         def combined() -> torch.Tensor:
-            return linear.logits + word_scale() * objections(word_scores, self.labels.negative) + types[self.signatures]
+            lexical = word_scale() * objections(word_scores, self.labels.negative) + types[self.signatures]
+            return linear.logits + lexical - (0 if self.barred is None else _BARRED * self.barred)
 
         shares = self._shares(combined(), seeds, balance)
         kept = shares.kept if shares else 1.0
@@ -126,6 +135,9 @@ class Dataset:
             logits = combined()[pool]
             if negative is not None:
                 logits = self._adjusted(logits, spread(linear.logits - linear.logits.mean(0)), kept)
+            if self.judged is not None:
+                logits = logits + self.judged
+                kept = max(1, len(pool) - logits.argmax(1).tolist().count(negative)) / len(pool)
             trusted = self._most_confident(logits, trusted_share)
             weights = torch.cat([_SEED_WEIGHT * self.trust[seeds] * balance, torch.ones(len(trusted))])
             rows, targets = torch.cat([seeds, pool[trusted]]), torch.cat([gold, logits[trusted].argmax(1)])
@@ -134,7 +146,9 @@ class Dataset:
                 # Where relations are rare, self-training drifts to the unrelated pairs that look like them.
                 linear = linear.towards(anchor, _ANCHOR * (1 - kept))
         bias = self._bias(combined()[pool], kept)
-        if steps and len(gold) - gold.tolist().count(negative) < _MANY_SEEDS:
+        if self.judged is not None:
+            shares = shares and Shares(kept if self.share is None else shares.related, kept, shares.fairness)
+        elif steps and len(gold) - gold.tolist().count(negative) < _MANY_SEEDS:
             # A threshold that few seeds set is there to hold relations back, never to force one on a pair.
             bias = bias.lerp(bias.clamp(min=0), shares.fairness if shares else 1.0)
         of_features, of_signatures = linear.weight.tensor_split([self.features.shape[1]])
@@ -239,6 +253,8 @@ class Dataset:
         crowding, logits = self.between.log1p(), pool_logits.clone()
         logits[:, self.negative] += _CROWDING_WEIGHT * scale * crowding / (crowding.std() + 0.1)
         offsets = (logits - logits[:, self.negative, None]).quantile(1 - kept / (len(self.labels) - 1), 0)
+        if self.barred is not None:  # The types may allow a relation fewer rows than that share.
+            offsets = offsets.clamp(min=-scale)
         logits -= _LEVELLING * (1 - kept) * offsets
         return logits + self._bias(logits, kept)
 

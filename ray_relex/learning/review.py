@@ -1,12 +1,15 @@
 """What a person should look at in a model that nobody has scored."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from ray_relex.data.definitions import Definition
 from ray_relex.data.labels import Labels
 from ray_relex.data.schema import PAIR, pairs_of
+from ray_relex.learning.judging import Verdicts
 
 _EXAMPLES, _CONFUSIONS, _SUSPECTS = 3, 5, 10
 _CLOSE_SECOND = 0.5
@@ -37,6 +40,47 @@ def confusions(probabilities: np.ndarray, labels: Labels) -> list[dict[str, Any]
         {"labels": [labels.names[number] for number in pairs[at]], "rows": int(counts[at])}
         for at in np.argsort(-counts, kind="stable")[:_CONFUSIONS]
     ]
+
+
+def by_definition(
+    definitions: Sequence[Definition],
+    pool: pa.Table,
+    of_pool: Verdicts,
+    seeds: pa.Table,
+    of_seeds: Verdicts,
+    gold: np.ndarray,
+) -> list[dict[str, Any]]:
+    """For each definition, what the judge found with it, and the seeds that it is at odds with.
+
+    It has `missed` a seed of its relation that no definition finds, and `taken` one of another label.
+    """
+    labels, found = of_pool.labels, []
+
+    def shown(table: pa.Table, rows: np.ndarray, strength: np.ndarray) -> list[dict[str, Any]]:
+        return list(
+            table.take(np.flatnonzero(rows)[np.argsort(-strength[rows], kind="stable")[:_EXAMPLES]]).to_pylist()
+        )
+
+    pool = pool.select(PAIR)
+    seeds = seeds.select(PAIR).append_column("relation", pa.array(labels.names).take(gold))
+    for at, (one, number) in enumerate(zip(definitions, of_pool.classes, strict=True)):
+        answers, on_seeds = (np.fmax.reduce(some.answers[:, at], axis=1) for some in (of_pool, of_seeds))
+        own = gold == number
+        clashes = {
+            "missed": own & (on_seeds <= 0) & (of_seeds.by_class()[:, number] <= 0),
+            "taken": ~own & (on_seeds > 0),
+            "other_types": own & ~of_seeds.fit[:, of_seeds.classes == number].any((1, 2)),
+        }
+        found.append(
+            {"relation": one.relation, "definition": one.text, "asked": int((~np.isnan(answers)).sum())}
+            | {"found": int((answers > 0).sum()), "surest": shown(pool, answers > 0, answers)}
+            | {"seeds": int((own & ~np.isnan(on_seeds)).sum())}
+            | {
+                name: {"rows": int(rows.sum()), "examples": shown(seeds, rows, np.abs(on_seeds))}
+                for name, rows in clashes.items()
+            }
+        )
+    return found
 
 
 def suspects(seeds: pa.Table, given: np.ndarray, held_out: np.ndarray, labels: Labels) -> list[dict[str, Any]]:

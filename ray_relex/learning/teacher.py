@@ -13,6 +13,7 @@ import torch
 from scipy.special import softmax
 
 from ray_relex.config.settings import Settings
+from ray_relex.data.definitions import allowed_classes
 from ray_relex.data.labels import Labels
 from ray_relex.data.schema import pairs_of
 from ray_relex.learning.bags import UNDECIDED, Seeds, pick_sentences
@@ -20,6 +21,7 @@ from ray_relex.learning.calibration import fit_temperature
 from ray_relex.learning.counterexamples import reject_counterexamples
 from ray_relex.learning.evidence import Evidence
 from ray_relex.learning.frozen import Dataset, RidgeTeacher
+from ray_relex.learning.judging import Verdicts, with_judge
 from ray_relex.learning.lexical import Words
 from ray_relex.learning.metrics import estimate_f1
 from ray_relex.learning.no_relation import LONE_PAIR
@@ -37,7 +39,8 @@ _LEAST_SAMPLED_RELATIONS = 10
 class TeacherInputs:
     """`table` and `pooled` have the seeds, and then the pool. See `Dataset` for the rest.
 
-    `sampled` marks the seeds that were drawn at random from the corpus, if any were.
+    `sampled` marks the seeds that were drawn at random from the corpus, if any were. `verdicts` are a judge's, of the
+    pool.
     """
 
     table: pa.Table
@@ -47,6 +50,7 @@ class TeacherInputs:
     share: float | None
     entities_per_pair: float = LONE_PAIR
     sampled: np.ndarray | None = None
+    verdicts: Verdicts | None = None
 
     def reordered(self, seeds: np.ndarray) -> TeacherInputs:
         rows = np.concatenate([seeds, np.arange(len(seeds), len(self.table))])
@@ -71,17 +75,31 @@ class TeacherOutputs:
 
 @torch.no_grad()
 def fit_teacher(network: Network, inputs: TeacherInputs, settings: Settings) -> TeacherOutputs:
-    """Set the network's head. The seeds are sorted first, so that their order in the file has no say."""
+    """Set the network's head."""
+    in_order, places = _sorted(inputs)
+    outputs = _fit(network, in_order, settings)
+    return replace(outputs, labels=outputs.labels[places], held_out=outputs.held_out[places])
+
+
+@torch.no_grad()
+def draft_teacher(network: Network, inputs: TeacherInputs, settings: Settings) -> np.ndarray:
+    """The pool's probabilities from one fit with no checks, which is enough to choose a judge's questions by."""
+    dataset, _ = _dataset(network, _sorted(inputs)[0])
+    seeds = (dataset.gold != UNDECIDED).nonzero()[:, 0]
+    return dataset.fit(seeds, settings.teacher.steps).logits[dataset.pool].softmax(1).numpy()
+
+
+def _sorted(inputs: TeacherInputs) -> tuple[TeacherInputs, np.ndarray]:
+    """With the seeds sorted, so that their order in the file has no say, and where each seed then is."""
     keys = list(zip(pairs_of(inputs.table[: len(inputs.seeds.bags)]), inputs.seeds.candidates.tolist(), strict=True))
     order = np.array(sorted(range(len(keys)), key=keys.__getitem__))
-    outputs = _fit(network, inputs.reordered(order), settings)
-    return replace(outputs, labels=outputs.labels[order.argsort()], held_out=outputs.held_out[order.argsort()])
+    return inputs.reordered(order), order.argsort()
 
 
 def _fit(network: Network, inputs: TeacherInputs, settings: Settings) -> TeacherOutputs:
     head, labels = network.head, network.card.labels
     assert isinstance(head, SpanHead)
-    dataset, basis = _dataset(network, head, inputs)
+    dataset, basis = _dataset(network, inputs)
     if settings.distant.training == "at_least_one" and (inputs.seeds.bags >= 0).any():
         dataset = replace(dataset, gold=torch.from_numpy(pick_sentences(dataset, inputs.seeds, settings.seed)))
     given = dataset.gold.numpy()
@@ -91,8 +109,9 @@ def _fit(network: Network, inputs: TeacherInputs, settings: Settings) -> Teacher
     found: dict[str, Any] = {"estimate": None, "self_training": None}
     if folds:
         gold = given[np.concatenate(folds)]
-        held_out = {count: _held_out_logits(dataset, seeds, folds, count) for count in {0, steps}}
-        if steps:
+        held_out = {steps: _held_out_logits(dataset, seeds, folds, steps)}
+        if steps and inputs.verdicts is None:  # A judge is heard only through the pool.
+            held_out[0] = _held_out_logits(dataset, seeds, folds, 0)
             evidence = Evidence.weigh(gold, held_out[0].argmax(1), held_out[steps].argmax(1), labels)
             steps = 0 if evidence.chance < _HARMFUL_CHANCE else steps
             found["self_training"] = {"kept": bool(steps), "wins": evidence.wins, "losses": evidence.losses}
@@ -114,17 +133,22 @@ def _fit(network: Network, inputs: TeacherInputs, settings: Settings) -> Teacher
     logits = fitted.logits / temperature
     if settings.teacher.counterexamples and labels.negative is not None:
         logits = reject_counterexamples(network, inputs.table, inputs.pooled, logits, given, settings.seed)
+    probabilities = logits[dataset.pool].softmax(1).numpy()
+    if inputs.verdicts is not None:
+        probabilities, disputed = with_judge(logits[dataset.pool].numpy(), inputs.verdicts)
+        found["disputed"] = int(disputed.sum())
     found |= {
         "no_relation_share": fitted.shares and 1 - fitted.shares.related,
         "say_of_words": fitted.lexical_weight,
         "shares": shares.tolist(),
     }
-    return TeacherOutputs(logits[dataset.pool].softmax(1).numpy(), given, unseen, found)
+    return TeacherOutputs(probabilities, given, unseen, found)
 
 
-def _dataset(network: Network, head: SpanHead, inputs: TeacherInputs) -> tuple[Dataset, torch.Tensor]:
+def _dataset(network: Network, inputs: TeacherInputs) -> tuple[Dataset, torch.Tensor]:
     """Also the basis [the head's features, the dataset's] that its features are in."""
-    labels, texts = network.card.labels, inputs.table["text"]
+    head, labels, texts = network.head, network.card.labels, inputs.table["text"]
+    assert isinstance(head, SpanHead)
     pooled, tokenised = torch.from_numpy(inputs.pooled), network.tokenizer(inputs.table)
     head.standardise_on(pooled)
     features = head.features(pooled)
@@ -143,7 +167,12 @@ def _dataset(network: Network, head: SpanHead, inputs: TeacherInputs) -> tuple[D
         lengths=np.array([len(text) for text in texts.to_pylist()]),
         entities_per_pair=inputs.entities_per_pair,
         share=inputs.share,
+        judged=None if inputs.verdicts is None else torch.from_numpy(inputs.verdicts.evidence()),
     )
+    if network.card.known_types.declared:
+        barred = ~allowed_classes(inputs.table, network.card.definitions, labels)
+        barred[: len(dataset.gold)] = False  # A seed that the types rule out still shows what its relation is like.
+        dataset = replace(dataset, barred=torch.from_numpy(barred))
     return dataset, basis
 
 

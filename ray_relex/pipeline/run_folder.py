@@ -37,10 +37,18 @@ class RunFolder:
 
     @property
     def default_store(self) -> Location:
-        """Beside the run, so that all the runs of a folder share it. A run that has a store of its own keeps that."""
-        own = self.place / STORE_FILE
+        return self._shared(STORE_FILE)
+
+    @property
+    def answers(self) -> Location:
+        """The judges' cache."""
+        return self._shared("judge-answers")
+
+    def _shared(self, name: str) -> Location:
+        """Beside the run, so that all the runs of a folder share it. A run that has its own keeps that."""
+        own = self.place / name
         shares = self.place.is_local and not own.exists() and os.access(self.place.parent.path, os.W_OK)
-        return self.place.parent / STORE_FILE if shares else own
+        return self.place.parent / name if shares else own
 
     @property
     def state(self) -> dict[str, Any]:

@@ -73,6 +73,7 @@ def distil(stages: Stages, blueprint: Blueprint, source: Model, corpus: Shards, 
         "pairs_a_second": stages.compute("timing", "Time both", key, work, True).summary["metrics"]["pairs_a_second"],
         "teacher": None,
         "distant": None,
+        "judge": None,
         "rows": {"unlabeled": len(corpus), "rejected": corpus.manifest["rejected"]}
         | ({"test": len(test)} if test else {}),
         "rounds": [pool.describe()],

@@ -14,6 +14,8 @@ from ray_relex.data.symmetry import gold_of
 from ray_relex.learning.bags import Seeds
 from ray_relex.model.signatures import Signature, typed_signatures
 
+MADE = "definition"  # The label source of a seed that was made from the definitions.
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -43,7 +45,7 @@ class Inputs:
         for row, record in enumerate(records):
             candidates[row, self.labels.numbers(labels_in(record))] = True
         numbers = [bags[pair_key(record)] if record["label_source"] == "distant" else -1 for record in records]
-        vouched = [record["label_source"] not in ("distant", "crowd") for record in records]
+        vouched = [record["label_source"] not in ("distant", "crowd", MADE) for record in records]
         typical = np.array([record["label_source"] != "crowd" for record in records])
         # Without the rows that the crowd relabelled, the distant rows would be only the easy ones.
         typical[self.seeds.manifest.get("overruling", [])] = True
@@ -73,9 +75,12 @@ class Inputs:
         return gold_of(rows, self.labels, symmetric_relations(self.definitions))
 
     def sizes(self) -> dict[str, int]:
-        sizes = {"labeled": len(self.seeds)} | {name: len(rows) for name, rows in self.held_out.items()}
+        sizes = {"labeled": len(self.seeds) - self.seeds.manifest.get("made", 0)} | {
+            name: len(rows) for name, rows in self.held_out.items()
+        }
         if self.corpus:
             sizes |= {"unlabeled": len(self.corpus), "rejected": self.corpus.manifest["rejected"]}
+            sizes |= {"unfit": self.corpus.manifest["unfit"]} if self.definitions else {}
         return sizes
 
 

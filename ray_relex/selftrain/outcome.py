@@ -44,7 +44,7 @@ def describe(job: Job, models: list[Trained], choice: Choice, judge_on_dev: bool
         "calibrated": bool(dev),
         "review": _review(job, first, models[choice.number], temperatures[final.role]) if for_use else None,
         "int8": final.model.int8_check,
-        **({"teacher": None, "distant": None} | first.findings),
+        **({"teacher": None, "distant": None, "judge": None} | first.findings),
         "rows": job.inputs.sizes(),
         "rounds": [model.pool.describe() for model in models if model.pool],
     }

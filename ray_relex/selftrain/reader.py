@@ -7,6 +7,7 @@ from operator import itemgetter
 from typing import Any
 
 from ray_relex.data.checks import Check
+from ray_relex.data.definitions import Definition
 from ray_relex.data.labels import Labels, OneSpelling, is_no_relation, labels_in
 from ray_relex.data.schema import LABEL_COLUMNS, PAIR, Record
 from ray_relex.data.shards import Shards
@@ -42,11 +43,11 @@ class Reader:
         checks, corpus = [*checks, self.blueprint.tokenizer().check], self.blueprint.settings.corpus
         return ingest(self.stages, title, source, checks, [self.blueprint.key, key], corpus, rejects, drop)
 
-    def seeds(self) -> Shards | None:
+    def seeds(self, checks: Sequence[Check] = (), key: Any = None) -> Shards | None:
         if not (source := Source.joined(self.sources.labeled, self.sources.sampled)):
             return None
         spellings = self.blueprint.settings.no_relation
-        return self.read("Read the seeds", source, [OneSpelling(spellings, "label or set")], spellings)
+        return self.read("Read the seeds", source, [OneSpelling(spellings, "label or set"), *checks], [spellings, key])
 
     def corpus(self) -> Shards | None:
         source = self.sources.unlabeled
@@ -70,12 +71,18 @@ class Reader:
         """For a teacher that learns the user's own labels alone."""
         seeds = self.seeds()
         if not seeds:
-            raise InputError("There is nothing labelled to learn from; pass --labeled, --distant or both")
+            raise InputError("There is nothing to learn from; pass --definitions, --labeled or --distant")
         if all(len(labels_in(record)) > 1 for record in labelled_records(seeds)):
             raise InputError(f"Every row of {self.sources.places[0]} has a set of labels; give some rows one relation")
         return self.complete(seeds, self.labels(seeds), self.corpus)
 
-    def complete(self, seeds: Shards, labels: Labels, read_corpus: Callable[[], Shards | None]) -> Inputs:
+    def complete(
+        self,
+        seeds: Shards,
+        labels: Labels,
+        read_corpus: Callable[[], Shards | None],
+        definitions: tuple[Definition, ...] = (),
+    ) -> Inputs:
         """The corpus comes last, so that a fault in a small file is found at once."""
         settings, sources = self.blueprint.settings, self.sources
         check_max_candidates(settings, labels)
@@ -92,10 +99,10 @@ class Reader:
         sampled = sets.pop("sampled", None)
         for name, rows in sets.items():
             _warn_of_overlap(name, labelled_records(rows), labelled_records(seeds))
-        inputs = Inputs(labels, seeds, read_corpus(), sets, sampled, has_distant_rows=bool(sources.distant))
+        inputs = Inputs(labels, seeds, read_corpus(), sets, sampled, bool(sources.distant), definitions)
         for place, some in {"the corpus": inputs.corpus, **{f"the {name} set": sets[name] for name in sets}}.items():
             if some:
-                check_types(some, self.blueprint.card(labels, inputs.signatures).known_types, place)
+                check_types(some, self.blueprint.card(labels, inputs.signatures, definitions).known_types, place)
         return inputs
 
 

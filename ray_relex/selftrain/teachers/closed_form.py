@@ -1,5 +1,7 @@
 """The default teacher: ridge regression on a frozen encoder's features. Its student starts as its copy."""
 
+import hashlib
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
 
@@ -11,6 +13,7 @@ from ray_relex.data.schema import PAIR, TYPED_PAIR
 from ray_relex.data.shards import Shards
 from ray_relex.distributed.work import Summary
 from ray_relex.learning.bags import UNDECIDED
+from ray_relex.learning.judging import Verdicts
 from ray_relex.learning.methods import threshold_from_pool
 from ray_relex.learning.no_relation import LONE_PAIR, neighbours
 from ray_relex.learning.teacher import TeacherInputs, fit_teacher
@@ -36,21 +39,15 @@ class ClosedFormTeacher:
         return reader.from_seeds()
 
     def fit(self, job: Job) -> Trained:
-        settings, inputs, learnt, untrained = job.settings, job.inputs, job.learnt_seeds, job.untrained()
-        sample, rows = job.sample() if inputs.corpus else (None, np.zeros(0, dtype=int))
-        seeds, pool = _features(job, inputs.seeds, "seeds"), sample and _features(job, sample, "sample")
-        share = inputs.sampled_share if settings.no_relation_share is None else settings.no_relation_share
+        return self.fit_with(job, None)
+
+    def fit_with(self, job: Job, verdicts: Verdicts | None) -> Trained:
+        settings, (key, load) = job.settings, teacher_inputs(job, verdicts)
+        rows = job.sample()[1] if job.inputs.corpus else np.zeros(0, dtype=int)
 
         def work(folder: Location) -> Summary:
-            tables, arrays = list(inputs.seeds.take(learnt, TYPED_PAIR)), [seeds.read(learnt)]
-            between, entities = np.zeros(0), LONE_PAIR
-            if pool and (corpus := inputs.corpus):
-                tables += pool.rows.tables(TYPED_PAIR)
-                arrays.append(pool.read())
-                between, entities = _neighbours(corpus, rows)
-            given = pa.concat_tables(tables), np.concatenate(arrays), inputs.known[learnt], between
-            network = Network.load(untrained.folder).eval()
-            fitted = fit_teacher(network, TeacherInputs(*given, share, entities, inputs.is_sampled[learnt]), settings)
+            network, inputs = load()
+            fitted = fit_teacher(network, inputs, settings)
             network.save(folder / MODEL)
             (folder / _SAMPLE_PROBABILITIES).write_array(fitted.probabilities)
             (folder / _SEED_LABELS).write_array(fitted.labels)
@@ -58,8 +55,6 @@ class ClosedFormTeacher:
             sizes = {"seeds": int((fitted.labels != UNDECIDED).sum()), "pool": len(fitted.probabilities)}
             return {"metrics": {name: {"rows": size} for name, size in sizes.items()}, "found": fitted.found}
 
-        key = [untrained.key, seeds.stage.key, pool and pool.stage.key, job.held_out, asdict(settings.teacher), share]
-        key += [settings.distant.training, inputs.sampled and inputs.sampled.key]
         stage = job.shared.compute("teacher", "Fit the teacher", key, work)
         return Trained(
             "teacher",
@@ -86,6 +81,28 @@ class ClosedFormTeacher:
 
     def student_start(self, job: Job, teacher: Trained) -> Model:
         return teacher.model
+
+
+def teacher_inputs(job: Job, verdicts: Verdicts | None) -> tuple[object, Callable[[], tuple[Network, TeacherInputs]]]:
+    """All that a fit depends on, and a function that loads it wherever the fit runs."""
+    settings, inputs, learnt, untrained = job.settings, job.inputs, job.learnt_seeds, job.untrained()
+    sample, rows = job.sample() if inputs.corpus else (None, np.zeros(0, dtype=int))
+    seeds, pool = _features(job, inputs.seeds, "seeds"), sample and _features(job, sample, "sample")
+    share = inputs.sampled_share if settings.no_relation_share is None else settings.no_relation_share
+
+    def load() -> tuple[Network, TeacherInputs]:
+        tables, arrays = list(inputs.seeds.take(learnt, TYPED_PAIR)), [seeds.read(learnt)]
+        between, entities = np.zeros(0), LONE_PAIR
+        if pool and (corpus := inputs.corpus):
+            tables += pool.rows.tables(TYPED_PAIR)
+            arrays.append(pool.read())
+            between, entities = _neighbours(corpus, rows)
+        given = pa.concat_tables(tables), np.concatenate(arrays), inputs.known[learnt], between, share, entities
+        return Network.load(untrained.folder).eval(), TeacherInputs(*given, inputs.is_sampled[learnt], verdicts)
+
+    key = [untrained.key, seeds.stage.key, pool and pool.stage.key, job.held_out, asdict(settings.teacher), share]
+    key += [settings.distant.training, inputs.sampled and inputs.sampled.key]
+    return [*key, None if verdicts is None else hashlib.sha256(verdicts.answers.tobytes()).hexdigest()], load
 
 
 def _neighbours(corpus: Shards, rows: np.ndarray) -> tuple[np.ndarray, float]:
