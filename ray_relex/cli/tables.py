@@ -86,6 +86,10 @@ def print_run(finished: Finished) -> None:
     if distant := results["distant"]:
         print("Distant:   {used:,} of {labelled:,} labelled rows, of {entity_pairs:,} entity pairs".format(**distant))
         print(f"Negatives: {', '.join(distant['negatives']) or 'none, as the set is closed'}")
+    if judge := results["judge"]:
+        print("Judge:     {model} answered {questions:,} questions, {new_questions:,} of them new".format(**judge))
+    if unfit := results["rows"].get("unfit"):
+        print(f"Left out:  {unfit:,} pairs of the corpus, whose types fit no definition")
     if found.get("self_training") and not found["self_training"]["kept"]:
         print("Teacher:   fitted to the seeds alone, because learning from the corpus did harm on held-out seeds")
     for round_ in results["rounds"]:

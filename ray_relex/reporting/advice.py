@@ -31,8 +31,8 @@ def failure(results: Mapping[str, Any], no_relation_share: float | None) -> str 
         return None
     return (
         f"The model finds a relation in {found} of {review['rows']:,} rows of the corpus, which is next to nothing. "
-        "Check that the corpus has these relations, with head and tail as in the seeds, and add seeds from the corpus "
-        "itself. If you know the share of its pairs that are unrelated, set no_relation_share"
+        "Check that the corpus has these relations, with head and tail as in the seeds or definitions, and add "
+        "seeds from the corpus itself. If you know the share of its pairs that are unrelated, set no_relation_share"
     )
 
 
@@ -41,6 +41,8 @@ def next_steps(results: Mapping[str, Any]) -> list[str]:
     review, steps = results.get("review") or {}, []
     if review.get("suspect_seeds"):
         steps.append("Check the seeds that look mislabelled, and correct any that are wrong.")
+    if doubtful := [one for one in (results.get("judge") or {}).get("definitions", ()) if _is_doubtful(one)]:
+        steps.append(f'Check the definition "{doubtful[0]["definition"]}" It finds nothing, or clashes with the seeds.')
     if missing := [name for name, found in review.get("found", {}).items() if not found["rows"]]:
         steps.append(f"Nothing was found for {', '.join(missing[:10])}. Add seeds that are worded as the corpus is.")
     if review.get("found"):
@@ -53,6 +55,11 @@ def next_steps(results: Mapping[str, Any]) -> list[str]:
         steps.append("Label a few hundred rows drawn at random, and pass them as --dev, to measure the model.")
     again = ["After any change, train again with --overwrite."] * bool(steps)
     return [*steps, *again, "When the finds look right, run relex extract on your documents."]
+
+
+def _is_doubtful(definition: Mapping[str, Any]) -> bool:
+    clashes = sum(definition[name]["rows"] for name in ("missed", "taken", "other_types"))
+    return not definition["found"] or clashes > max(2, definition["seeds"] / 2)
 
 
 def _figure(scores: Mapping[str, Any]) -> str:

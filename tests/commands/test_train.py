@@ -16,6 +16,8 @@ from ray_relex.learning import training
 from ray_relex.learning.methods import METHODS
 from ray_relex.model.network import Network
 from ray_relex.pipeline import fine_tuning
+from ray_relex.selftrain import selection
+from ray_relex.selftrain.teachers import closed_form
 
 FROZEN = ("--method", "frozen")
 QUICK = ["--set", "paper.learning_rate=1e-3", "--set", "paper.seed_epochs=10", "--set", "paper.pool_epochs=1"]
@@ -50,14 +52,43 @@ def test_every_method_learns_without_a_dev_set(train, tmp_path, method):
 
 def test_auto_reports_both_models_and_its_choice(trained):
     results = read_json(trained / "metrics.json")
-    assert {role: set(by_set) for role, by_set in results["scores"].items()} == {
-        "teacher": {"rehearsal", "test"},
-        "student": {"rehearsal", "test"},
+    assert {role: list(by_set) for role, by_set in results["scores"].items()} == {
+        "teacher": ["test"],
+        "student": ["test"],
     }
     assert results["test"] == results["scores"][results["delivered"]]["test"]
-    assert "30 seeds held out of a rehearsal" in results["reason"]
-    assert sorted(s["metrics"]["seeds"]["rows"] for s in stages(trained, "student").values()) == [30, 60]
-    assert sorted(s["metrics"]["seeds"]["rows"] for s in stages(trained, "teacher").values()) == [30, 60]
+    assert "of the finds that its teacher is surest of" in results["reason"]
+    for role in ("teacher", "student"):
+        assert [stage["metrics"]["seeds"]["rows"] for stage in stages(trained, role).values()] == [60]
+
+
+def test_many_seeds_and_no_corpus_train_a_student_that_is_compared_on_seeds_it_never_saw(
+    train, files, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(selection, "MANY_SEEDS", 100)
+    monkeypatch.setattr(closed_form, "MANY_SEEDS", 100)
+    assert train(tmp_path, labeled=files["dev"], unlabeled=None)[0] == 0
+    results, (student,) = read_json(tmp_path / "metrics.json"), stages(tmp_path, "student").values()
+    learnt = student["metrics"]["seeds"]
+    assert 0 < results["evidence"]["rows"] == 100 - learnt["rows"] < 20
+    assert len(learnt["loss"]) == 6 * 3
+    assert sorted(s["metrics"]["seeds"]["rows"] for s in stages(tmp_path, "teacher").values()) == [learnt["rows"], 100]
+
+
+def test_the_papers_methods_can_keep_the_epoch_that_is_best_on_dev(train, files, tmp_path, monkeypatch):
+    seen, score = [], fine_tuning.micro_f1
+
+    def second_is_best(gold, predicted, labels):
+        seen.append(score(gold, predicted, labels))
+        return float(len(seen) == 2)
+
+    options = ["--method", "supervised", "--set", "paper.best_on_dev=true", "--set", "precision=fp32", *QUICK]
+    assert "pass --dev" in train(tmp_path, *options)[2]
+    monkeypatch.setattr(fine_tuning, "micro_f1", second_is_best)
+    train(tmp_path, *options, dev=files["dev"])
+    assert len(seen) == 10
+    assert read_json(tmp_path / "metrics.json")["dev"]["micro_f1"] == pytest.approx(seen[1])
+    assert seen[-1] > seen[1] + 0.05
 
 
 def test_the_labelled_corpus_has_each_row_once_and_the_sample_is_not_encoded_again(trained, files):

@@ -17,7 +17,7 @@ from ray_relex.learning.calibration import calibration_error, fit_temperature
 from ray_relex.learning.frozen import Dataset
 from ray_relex.learning.lexical import Words, type_penalties
 from ray_relex.learning.metrics import estimate_f1
-from ray_relex.learning.no_relation import LONE_PAIR, entities_between, entities_per_pair
+from ray_relex.learning.no_relation import LONE_PAIR, neighbours
 
 FROZEN = ("--method", "frozen", "--set", "precision=fp32")
 
@@ -90,8 +90,8 @@ def test_one_wrong_label_among_many_does_not_allow_its_types():
 def test_entities_of_other_pairs_are_counted_between():
     pairs = [("A", "D"), ("B", "C"), ("C", "A")]
     table = table_of(*({"text": "A B C D", "head": head, "tail": tail} for head, tail in pairs))
-    assert entities_between(table, np.arange(3)).tolist() == [2, 0, 1]
-    assert entities_per_pair(table, np.array([1])).tolist() == [4 / 3]
+    assert neighbours(table, np.arange(3))[0].tolist() == [2, 0, 1]
+    assert neighbours(table, np.array([1]))[1].tolist() == [4 / 3]
 
 
 def test_overconfident_logits_are_softened():

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from ray_relex import InputError
+from ray_relex.data.symmetry import turned
 from ray_relex.model.batches import pack
 from ray_relex.model.network import Network
 from ray_relex.model.pretrained import Pretrained
@@ -69,7 +70,29 @@ def test_span_vectors_equal_those_of_the_whole_plain_model_on_one_sentence_at_a_
         )
         between = list(range(min(head[-1], tail[-1]) + 1, max(head[0], tail[0])))
         means = [state[0, tokens].mean(0).nan_to_num() for state in states for tokens in (head, tail, between)]
-        np.testing.assert_allclose(pooled, [*torch.cat(means), head < tail], atol=1e-4)
+        np.testing.assert_allclose(pooled[: 9 * len(means[0])], torch.cat(means), atol=1e-4)
+        assert pooled[-1] == (head < tail)
+
+
+@torch.no_grad()
+def test_affinities_are_the_plain_models_attention_between_the_entities_over_that_on_the_first_token(encoder):
+    network, tokenizer = new_network(encoder), AutoTokenizer.from_pretrained(encoder)
+    plain = AutoModel.from_pretrained(encoder, attn_implementation="eager").eval()
+    table = table_of("<e1>the old man</e1> saw <e2>two dogs</e2>", "so <e2>we</e2> met <e1>them</e1> there at noon")
+    places = [([1, 2, 3], [5, 6]), ([4], [2])]
+    for text, (head, tail), pooled in zip(
+        table["text"].to_pylist(), places, network.run(table, pooled=True), strict=True
+    ):
+        logs = torch.cat(plain(**tokenizer(text, return_tensors="pt"), output_attentions=True).attentions).log()
+        logs = (logs - logs[..., :1]).flatten(0, 1) * 64**0.5
+        expected = torch.cat([logs[:, one][:, :, other].mean((1, 2)) for one, other in ((head, tail), (tail, head))])
+        np.testing.assert_allclose(pooled[-1 - len(expected) : -1], expected, atol=1e-3)
+
+
+def test_a_turned_pair_needs_no_second_pass(source):
+    network = new_network(source)
+    found = network.head.turned(torch.from_numpy(network.run(TABLE, pooled=True)))
+    np.testing.assert_allclose(found, network.run(turned(TABLE), pooled=True), atol=1e-5)
 
 
 def test_marker_logits_and_gradients_equal_the_plain_models(source, tmp_path):

@@ -103,7 +103,7 @@ def test_reproduce_fills_its_tables_and_figures_over_two_sittings(relex, real_da
     assert sorted(cell["rounds"][0]["max_candidates"] for cell in cells if cell["method"] == "neg_partial") == [
         *range(2, 10)
     ]
-    assert "rehearsal" in next(cell["reason"] for cell in cells if cell["method"] == "auto")
+    assert "dev rows" not in next(cell["reason"] for cell in cells if cell["method"] == "auto")
     assert all((out / f"figure-{number}-re-tacred.png").read_bytes().startswith(b"\x89PNG") for number in (3, 4))
 
     monkeypatch.delattr("ray_relex.commands.reproduce.self_train")
