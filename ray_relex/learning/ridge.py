@@ -23,10 +23,8 @@ def fit_ridge(features: torch.Tensor, targets: torch.Tensor, weights: torch.Tens
     """Solves over the rows or over the features, whichever are fewer."""
     inputs = torch.cat([features, features.new_full((len(features), 1), _BIAS_KERNEL**0.5)], 1)
     if len(inputs) <= inputs.shape[1]:
-        inverse = _inverse(inputs @ inputs.T, penalty / weights)
-        dual = inverse @ targets
+        dual, held_out = solve_dual(inputs @ inputs.T, targets, penalty / weights)
         solution = inputs.T @ dual
-        held_out = targets - dual / inverse.diagonal()[:, None]
     else:
         weighted = inputs * weights[:, None]
         inverse = _inverse(weighted.T @ inputs, torch.tensor(penalty))
@@ -34,6 +32,13 @@ def fit_ridge(features: torch.Tensor, targets: torch.Tensor, weights: torch.Tens
         leverage = ((weighted @ inverse) * inputs).sum(1, keepdim=True)
         held_out = targets - (targets - inputs @ solution) / (1 - leverage)
     return Ridge(solution[:-1], solution[-1] * _BIAS_KERNEL**0.5, held_out)
+
+
+def solve_dual(gram: torch.Tensor, targets: torch.Tensor, penalties: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Each row's coefficients, and its scores as if it were left out. The `gram` matrix is overwritten."""
+    inverse = _inverse(gram, penalties)
+    dual = inverse @ targets
+    return dual, targets - dual / inverse.diagonal()[:, None]
 
 
 def principal_directions(features: torch.Tensor, count: int) -> torch.Tensor:

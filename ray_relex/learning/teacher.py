@@ -130,6 +130,11 @@ def _fit(network: Network, inputs: TeacherInputs, settings: Settings) -> Teacher
         (head.lexical.types, fitted.types),
     ):
         part.copy_(values / temperature)
+    if fitted.quadratic:
+        quadratic = head.add_quadratic(len(fitted.quadratic.centre))
+        quadratic.projection.copy_(basis @ fitted.quadratic.projection)
+        quadratic.centre.copy_(fitted.quadratic.centre)
+        quadratic.forms.copy_(fitted.quadratic.forms / temperature)
     logits = fitted.logits / temperature
     if settings.teacher.counterexamples and labels.negative is not None:
         logits = reject_counterexamples(network, inputs.table, inputs.pooled, logits, given, settings.seed)

@@ -33,10 +33,34 @@ class MarkerHead(nn.Module):
         return self.linear(self.dropout(self.hidden(pooled)))
 
 
+class Quadratic(nn.Module):
+    """A quadratic form for each class, in a few directions of the features. It is fitted, and never trained."""
+
+    projection: torch.Tensor
+    centre: torch.Tensor
+    forms: torch.Tensor
+
+    def __init__(self, features: int, directions: int, classes: int) -> None:
+        super().__init__()
+        self.register_buffer("projection", torch.zeros(features, directions))
+        self.register_buffer("centre", torch.zeros(directions))
+        self.register_buffer("forms", torch.zeros(classes, directions, directions))
+
+    def directions(self, features: torch.Tensor) -> torch.Tensor:
+        return normalize(features @ self.projection - self.centre)
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        """[pairs, features] in, [pairs, classes] out."""
+        directions = self.directions(features)
+        products = (directions @ self.forms.flatten(0, 1).T).unflatten(1, self.forms.shape[:2])
+        return (products * directions[:, None]).sum(2)
+
+
 class SpanHead(nn.Module):
     """A linear layer over the mean vectors of the head, the tail and the tokens between, plus lexical scores.
 
-    Mean vectors say little of whether two entities belong together, so it may also read their `affinities`.
+    Mean vectors say little of whether two entities belong together, so it may also read their `affinities`. A
+    teacher that had enough to learn from adds a `quadratic` term.
     """
 
     mean: torch.Tensor
@@ -51,6 +75,11 @@ class SpanHead(nn.Module):
         self.register_buffer("affinity_moments", moments, persistent=bool(affinities))
         self.linear = nn.Linear(layers * 4 * width + affinities, classes)
         self.lexical = lexical
+        self.quadratic: Quadratic | None = None
+
+    def add_quadratic(self, directions: int) -> Quadratic:
+        self.quadratic = Quadratic(self.linear.in_features, directions, self.linear.out_features)
+        return self.quadratic.to(self.mean.device)
 
     def pool(self, states: list[torch.Tensor], affinities: list[torch.Tensor], batch: Batch) -> torch.Tensor:
         """[pairs, layers * 3 * width + affinities + 1]. The last is 1 if the head comes first, and 0 if not."""
@@ -92,4 +121,5 @@ class SpanHead(nn.Module):
         return vectors.unflatten(1, self.mean.shape), affinities, forward
 
     def forward(self, pooled: torch.Tensor, batch: Batch) -> torch.Tensor:
-        return self.linear(self.features(pooled)) + self.lexical(batch)
+        features = self.features(pooled)
+        return self.linear(features) + self.lexical(batch) + (self.quadratic(features) if self.quadratic else 0)

@@ -66,7 +66,10 @@ class Network(torch.nn.Module):
             with folder.on_disk() as path:
                 tokenizer = tokens.PairTokenizer.load(Location.of(path), card)
                 network = cls(card, Encoder(path, card.layers), tokenizer)
-                network.head.load_state_dict(_renamed(load_file(path / _HEAD_FILE), _STORED_AS, "lexical."))
+                head = _renamed(load_file(path / _HEAD_FILE), _STORED_AS, "lexical.")
+                if isinstance(network.head, SpanHead) and "quadratic.centre" in head:
+                    network.head.add_quadratic(len(head["quadratic.centre"]))
+                network.head.load_state_dict(head)
                 if (path / int8.FILE_NAME).exists():
                     network._ranges = int8.read(Location.of(path / int8.FILE_NAME))
         except (OSError, SafetensorError) as error:

@@ -1,0 +1,44 @@
+"""Ridge regression with a second-degree kernel. A linear model cannot say that this head goes with that tail."""
+
+from dataclasses import dataclass
+
+import torch
+
+from ray_relex.learning.ridge import solve_dual
+from ray_relex.model.heads import Quadratic
+
+MOST_ROWS = 7000  # The time grows with their cube.
+_DIRECTIONS, _MOST_WEIGHTS = 256, 2**22
+_PENALTY = 0.1
+_BIAS_KERNEL = 0.1
+
+
+@dataclass(frozen=True)
+class KernelRidge:
+    """`logits` [rows, classes] come, for each row, from a fit that leaves it out."""
+
+    weight: torch.Tensor
+    bias: torch.Tensor
+    quadratic: Quadratic
+    logits: torch.Tensor
+
+
+def fit_kernel(
+    inputs: torch.Tensor, features: torch.Tensor, rows: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor
+) -> KernelRidge:
+    """Linear in the `inputs`, and of second degree in the main directions of the `features`. It learns these `rows`.
+
+    The result is stored as a matrix for each class, so its size and its speed do not depend on the number of rows.
+    """
+    classes, centre = targets.shape[1], features[rows].mean(0)
+    count = min(_DIRECTIONS, features.shape[1], int((_MOST_WEIGHTS / classes) ** 0.5))
+    quadratic = Quadratic(features.shape[1], count, classes)
+    quadratic.projection.copy_(torch.linalg.eigh(features[rows].T.cov()).eigenvectors[:, -count:])
+    quadratic.centre.copy_(centre @ quadratic.projection)
+    directions, learnt = quadratic.directions(features[rows]), inputs[rows]
+    gram = (directions @ directions.T).square_().addmm_(learnt, learnt.T).add_(_BIAS_KERNEL)
+    dual, held_out = solve_dual(gram, targets, _PENALTY / weights)
+    quadratic.forms.copy_(torch.stack([directions.T * column @ directions for column in dual.T]))
+    weight, bias = learnt.T @ dual, _BIAS_KERNEL * dual.sum(0)
+    logits = inputs @ weight + bias + quadratic(features)
+    return KernelRidge(weight, bias, quadratic, logits.index_copy(0, rows, held_out))
