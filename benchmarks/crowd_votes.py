@@ -1,10 +1,12 @@
 """Aggregation of real votes (CrowdTruth's medical relations), as F1 against the experts, who only score it.
 
-Each relation is a yes-or-no question. Each seed draws five of every item's votes.
+Each relation is a yes-or-no question. Each seed draws five of every item's votes. The last row is a
+ceiling: for each distant label, the experts' labels choose the number of votes that makes a yes, from one to five.
 """
 
 import argparse
 import json
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -21,16 +23,20 @@ def scores(items: list[dict], votes: pd.DataFrame, relation: str) -> dict[str, f
     said = [int(bool(MEANS[relation] & set(choices.split("|")))) for choices in votes["choices"]]
     given = list(map(Vote, votes["item"], pd.factorize(votes["worker"])[0].tolist(), said, strict=False))
     distant = {number: int(item["distant_relation"] == relation) for number, item in enumerate(items)}
+    yeses = pd.Series(said).groupby(votes["item"].to_numpy())
     labels = {
-        "Majority": (pd.Series(said).groupby(votes["item"].to_numpy()).mean() > 0.5).astype(int).to_dict(),
-        "Aggregated": {item: truth.argmax() for item, truth in aggregate(given, 2, {}, {}).items()},
+        "Majority": (yeses.mean() > 0.5).astype(int).to_dict(),
+        "Aggregated": {item: found.label for item, found in aggregate(given, 2, {}, {}).items()},
         "Distant labels": distant,
-        "Aggregated, with the distant label": {i: t.argmax() for i, t in aggregate(given, 2, distant, {}).items()},
+        "Aggregated, with the distant label": {i: found.label for i, found in aggregate(given, 2, distant, {}).items()},
     }
     expert = {
         n: int(item[f"expert_{relation}"]) for n, item in enumerate(items) if item[f"expert_{relation}"] is not None
     }
-    return {name: f1_score(list(expert.values()), [found[n] for n in expert]) for name, found in labels.items()}
+    gold, counts = list(expert.values()), yeses.sum().to_dict()
+    rules = ([counts[n] >= least[distant[n]] for n in expert] for least in product(range(1, 6), repeat=2))
+    ceiling = {"The best count of votes that lets five who agree stand": max(f1_score(gold, rule) for rule in rules)}
+    return {name: f1_score(gold, [found[n] for n in expert]) for name, found in labels.items()} | ceiling
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ import json
 import socket
 import sys
 from typing import TYPE_CHECKING, Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 from typer import Argument, Option, Typer
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 PORT = 8765
 
 Campaign = Annotated[str, Argument(help="The campaign's folder.", metavar="CAMPAIGN")]
-Url = Annotated[str, Option(help="Where annotators reach the server.")]
+ImportNumber = Annotated[int, Argument(help="As `status` lists it.")]
 
 app = Typer(help="Teach annotators with machine-picked examples, collect their votes, retrain.", no_args_is_help=True)
 
@@ -41,11 +42,11 @@ def create(
     """Mine the instruction, quiz and annotation sets from a model's view of a pool."""
     from ray_relex.cli.terminal import Terminal
     from ray_relex.commands import crowd as command
-    from ray_relex.crowd.results import Results
+    from ray_relex.crowd.status import status as status_of
 
     settings = o.settings_from(config, assignments, seed=seed)
     store = command.create(model, o.source_from(pool, settings), definitions, gold, out, settings, Terminal(brief=True))
-    print(", ".join(f"{count:,} {role}" for role, count in Results.of(store).status()["sets"].items()))
+    print(", ".join(f"{count:,} {role}" for role, count in status_of(store)["sets"].items()))
     print(f"Next: relex crowd serve {out}")
 
 
@@ -54,14 +55,15 @@ def serve(
     campaign: Campaign,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535)] = PORT,
+    url: Annotated[str | None, Option(help="Where annotators reach it, if that is a proxy.")] = None,
 ) -> None:
     """Run the web app. The owner's page, whose link it prints, invites annotators."""
     import uvicorn
 
-    from ray_relex.crowd.people import owner_token
+    from ray_relex.crowd.people import owner_token, remember_url
     from ray_relex.crowd.web import make_app
 
-    store = _open(campaign)
+    store, url = _open(campaign), url and _origin(url)
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
@@ -70,9 +72,11 @@ def serve(
     address, port = listener.getsockname()[:2]
     if not ipaddress.ip_address(address).is_loopback:
         print("Warning: plain HTTP shows links and sentences to the network; put HTTPS in front", file=sys.stderr)
-    print(f"Owner's page: http://{f'[{host}]' if ':' in host else host}:{port}/owner/{owner_token(store)}", flush=True)
+    name = socket.gethostname() if ipaddress.ip_address(address).is_unspecified else host
+    remember_url(store, served := url or f"http://{f'[{name}]' if ':' in name else name}:{port}")
+    print(f"Owner's page: {served}/owner/{owner_token(store)}", flush=True)
     # An access log would hold every annotator's link.
-    uvicorn.Server(uvicorn.Config(make_app(store), access_log=False, log_level="warning")).run([listener])
+    uvicorn.Server(uvicorn.Config(make_app(store, url), access_log=False, log_level="warning")).run([listener])
 
 
 @app.command(cls=o.Command)
@@ -80,7 +84,7 @@ def invite(
     campaign: Campaign,
     names: Annotated[list[str] | None, Argument(metavar="NAME...")] = None,
     owner: Annotated[bool, Option("--owner", help="Renew the owner's link.")] = False,
-    url: Url = f"http://127.0.0.1:{PORT}",
+    url: Annotated[str | None, Option(help="Where annotators reach the server; by default, as last served.")] = None,
 ) -> None:
     """Print a new link for each annotator. An earlier link of theirs stops working."""
     from ray_relex.crowd import people
@@ -88,6 +92,7 @@ def invite(
     store = _open(campaign)
     if not (names or owner):
         raise InputError("Name at least one annotator, or pass --owner")
+    url = url or people.served_url(store) or f"http://127.0.0.1:{PORT}"
     for name in dict.fromkeys(names or ()):
         print(f"{name}\t{url.rstrip('/')}/a/{people.invite(store, name)}")
     if owner:
@@ -96,18 +101,34 @@ def invite(
 
 @app.command(cls=o.Command)
 def revoke(campaign: Campaign, name: str) -> None:
-    """Stop an annotator's link. Their votes stay."""
+    """Stop an annotator's link. Their votes still count."""
     from ray_relex.crowd import people
 
     people.revoke(_open(campaign), name)
 
 
 @app.command(cls=o.Command)
+def exclude(campaign: Campaign, name: str) -> None:
+    """Stop an annotator's votes from counting, and pause their link. `include` reverses it."""
+    from ray_relex.crowd import people
+
+    print(f"The {people.set_excluded(_open(campaign), name, True):,} votes of {name} are kept, and do not count")
+
+
+@app.command(cls=o.Command)
+def include(campaign: Campaign, name: str) -> None:
+    """Count an excluded annotator's votes again."""
+    from ray_relex.crowd import people
+
+    print(f"The {people.set_excluded(_open(campaign), name, False):,} votes of {name} count")
+
+
+@app.command(cls=o.Command)
 def status(campaign: Campaign, as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False) -> None:
     """Progress, agreement, and each annotator's quality."""
-    from ray_relex.crowd.results import Results
+    from ray_relex.crowd.status import status as status_of
 
-    found = Results.of(_open(campaign)).status()
+    found = status_of(_open(campaign))
     if as_json:
         print(json.dumps(found, indent=2, ensure_ascii=False))
     else:
@@ -118,30 +139,47 @@ def status(campaign: Campaign, as_json: Annotated[bool, Option("--json", help="P
 def export(
     campaign: Campaign,
     out: o.TableOut,
-    what: Annotated[Literal["labels", "votes", "tasks", "label-studio"], Option()] = "labels",
-    limit: Annotated[int | None, Option(min=1, help="Only this many tasks, the most useful.")] = None,
+    what: Annotated[Literal["labels", "votes", "tasks", "label-studio", "label-studio-config"], Option()] = "labels",
+    limit: Annotated[int | None, Option(min=1, help="Only the surest labels, or the first votes or tasks.")] = None,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Write the aggregated labels, the votes, or the tasks that still need votes."""
     from ray_relex.commands import crowd as command
 
-    print(f"Wrote {command.export(_open(campaign), what, out, limit, overwrite):,} rows to {redacted(out)}")
+    rows = command.export(_open(campaign), what, out, limit, overwrite)
+    print(f"Wrote {'the configuration' if rows is None else f'{rows:,} rows'} to {redacted(out)}")
 
 
 @app.command("import", cls=o.Command)
 def import_votes(
     campaign: Campaign,
-    votes: Annotated[str, Argument(help="A table of id, worker and label.", metavar="FILE")],
+    votes: Annotated[str, Argument(help="A table of id, worker and label, or Label Studio's export.", metavar="FILE")],
     assignments: o.Set = None,
 ) -> None:
     """Add votes from another platform."""
-    from ray_relex.crowd import exchange
+    from ray_relex.crowd import imports
     from ray_relex.storage import Location
 
-    new, repeated = exchange.import_votes(
-        _open(campaign), Location.of(votes), o.settings_from(None, assignments).encoding
-    )
-    print(f"Imported {new:,} votes" + (f"; {repeated:,} more were there already" if repeated else ""))
+    found = imports.import_votes(_open(campaign), Location.of(votes), o.settings_from(None, assignments).encoding)
+    print(f"Imported {found.new:,} votes" + f"; {found.repeated:,} more were there already" * bool(found.repeated))
+    if found.number:
+        print(f"To take them back: relex crowd undo-import {campaign} {found.number}")
+
+
+@app.command(cls=o.Command)
+def undo_import(campaign: Campaign, number: ImportNumber) -> None:
+    """Take back the votes of an import. `redo-import` reverses it."""
+    from ray_relex.crowd import imports
+
+    print(f"Took back {imports.set_undone(_open(campaign), number, True):,} votes")
+
+
+@app.command(cls=o.Command)
+def redo_import(campaign: Campaign, number: ImportNumber) -> None:
+    """Restore the votes of an import that was undone."""
+    from ray_relex.crowd import imports
+
+    print(f"Restored {imports.set_undone(_open(campaign), number, False):,} votes")
 
 
 @app.command(cls=o.Command)
@@ -156,16 +194,23 @@ def retrain(
     tracking_uri: o.TrackingUri = None,
     assignments: o.Set = None,
 ) -> None:
-    """Train on the votes and the first model's data, then mine new sets. Options replace what that model had."""
+    """Train on the votes and the first model's data, and go on with the better model. Options replace its own."""
     from ray_relex.cli.tables import print_run
     from ray_relex.cli.terminal import Terminal
     from ray_relex.commands import crowd as command
+    from ray_relex.crowd.status import status as status_of
+    from ray_relex.crowd.turns import turn_folder
+    from ray_relex.crowd.wording import comparison_in_words
 
     given = {"labeled": labeled, "unlabeled": unlabeled, "distant": distant, "dev": dev, "test": test}
     changes = o.changes_from(assignments, method=method, tracking_uri=tracking_uri)
-    finished, kept = command.retrain(_open(campaign), given, changes, Terminal())
-    print_run(finished)
-    print(f"Kept in:   {kept}")
+    finished, comparison = command.retrain(store := _open(campaign), given, changes, Terminal())
+    try:
+        print_run(finished)
+    finally:
+        print(f"Kept in:   {store.file.parent / turn_folder(comparison.turn)}")
+        print(f"\n{comparison_in_words(**vars(comparison))}")
+        _print_model(status_of(store))
 
 
 def _open(campaign: str) -> Store:
@@ -174,23 +219,37 @@ def _open(campaign: str) -> Store:
     return Store.open(campaign)
 
 
+def _origin(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.netloc or parts.path.strip("/") or parts.query:
+        raise InputError("--url takes a scheme and a host, with no path; give one such as https://crowd.example.org")
+    return f"{parts.scheme}://{parts.netloc}"
+
+
+def _print_model(found: dict[str, Any]) -> None:
+    print(f"Model in use: {found['model'] or 'the one that the campaign was made with'}")
+
+
 def _print_status(found: dict[str, Any]) -> None:
     from ray_relex.cli.tables import print_table
-
-    def percent(share: float | None) -> str:
-        return "" if share is None else f"{share:.0%}"
+    from ray_relex.crowd.wording import annotator_state, percent, progress_in_words
 
     def row(one: dict[str, Any]) -> list[Any]:
-        state = "no link" if not one["has_link"] else "passed" if one["passed"] else "failed" if one["failed"] else ""
-        return [one["name"], state, one["votes"], one["not_sure"], percent(one["accuracy"]), percent(one["agreement"])]
+        checks = f"{percent(one['accuracy'])} of {one['checks']:,}" if one["checks"] else ""
+        return [one["name"], annotator_state(one), one["votes"], one["not_sure"], checks, percent(one["agreement"])]
 
     print("Turn {turn}: {settled:,} of {to_annotate:,} items settled by {votes:,} votes".format(**found), end="")
     print("; {split:,} split, {withdrawn:,} withdrawn".format(**found))
+    for line in progress_in_words(found):
+        print(line)
+    _print_model(found)
     if found["agreement"] is not None:
         print(f"Two votes on an item agree: {percent(found['agreement'])}")
     for title, name in (("The model's precision", "precision"), ("No-relation share", "no_relation_share")):
         if estimate := found[name]:
             low, high = map(percent, estimate["interval"])
             print(f"{title}: {percent(estimate['share'])} ({low} to {high}), on {estimate['rows']:,} random items")
-    header = ("Annotator", "Quiz", "Votes", "Not sure", "Right on checks", "Agrees with others")
+    header = ("Annotator", "State", "Votes", "Not sure", "Right on checks", "Agrees with others")
     print_table(header, map(row, found["annotators"]), names=2)
+    for one in found["imports"]:
+        print("Import {number}: {name}, {votes:,} votes".format(**one) + ", undone" * one["undone"])

@@ -11,10 +11,12 @@ from filelock import FileLock, Timeout
 from ray_relex.commands.train import train
 from ray_relex.config.loading import changed, read_settings, stored
 from ray_relex.config.settings import Settings
-from ray_relex.crowd import exchange, items, people
+from ray_relex.crowd import exchange, items, label_studio, people
 from ray_relex.crowd.definitions import read_definitions
 from ray_relex.crowd.results import Results
 from ray_relex.crowd.store import FILE_NAME, Facts, Store, state
+from ray_relex.crowd.turns import Comparison, end_turn, turn_folder
+from ray_relex.data.checks import Check
 from ray_relex.data.files import ending
 from ray_relex.data.labels import Labels, labels_in
 from ray_relex.data.reading import read_table
@@ -23,16 +25,19 @@ from ray_relex.data.writing import check_replaceable, write_tables
 from ray_relex.distributed.job import lasting
 from ray_relex.errors import InputError, RowError
 from ray_relex.model.card import Card
-from ray_relex.pipeline.in_memory import predicted
+from ray_relex.model.tokens import PairTokenizer
+from ray_relex.pipeline.ingest import check_types, ingest
 from ray_relex.pipeline.output import open_output
 from ray_relex.pipeline.progress import Progress
 from ray_relex.pipeline.run import Finished
 from ray_relex.pipeline.run_folder import STATE_FILE, STORE_FILE, RunFolder, copy_model
 from ray_relex.pipeline.sources import Source, Sources
+from ray_relex.pipeline.stages import Stages
+from ray_relex.pipeline.stored_features import probabilities_through, share_features
 from ray_relex.storage import Location
 
 MAX_ITEMS = 1_000_000
-_POOL = "pool.parquet"
+_POOL, _CACHE = "pool.parquet", "cache"
 
 
 def create(
@@ -48,12 +53,14 @@ def create(
         labels = Labels((*labels.names, "no_relation"), (*labels.no_relation, "no_relation"))
     meanings = read_definitions(Location.of(definitions), labels, settings.encoding)
     examples = to_records(read_table(Location.of(gold), [labels.check], settings.encoding)) if gold else []
-    facts = Facts(labels, meanings, settings.crowd, settings.seed, _trained_with(place, card))
+    facts = Facts(labels, meanings, settings.crowd, settings.seed, _trained_with(place, card) | {"model": str(place)})
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        tempfile.TemporaryDirectory(dir=folder.parent, prefix=".relex-") as scratch,
-        predicted(place, pool, [_OneEach()], settings, progress) as (rows, probabilities),
-    ):
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".relex-") as scratch:
+        checks: list[Check] = [_OneEach(), PairTokenizer.load(place, card).check]
+        rows = ingest(
+            Stages(Location.of(scratch), progress=progress), "Read the input", pool, checks, None, settings.corpus
+        )
+        check_types(rows, card.types_read, "the input")
         draft = Path(scratch, "campaign")
         draft.mkdir(0o700)
         write_tables((without(table, LABEL_COLUMNS) for table in rows.tables()), Location.of(draft / _POOL))
@@ -61,18 +68,18 @@ def create(
             items.add_pool(store, (row for table in rows.tables() for row in to_records(without(table, LABEL_COLUMNS))))
             if examples:
                 items.add_gold(store, examples)
-            _assign(store, card, probabilities, 0)
+            items.assign_first(store, _view_of_pool(store, place, settings, progress))
         draft.replace(folder)
     return Store.open(folder)
 
 
 def retrain(
     store: Store, given: dict[str, list[str] | None], changes: dict[str, Any], progress: Progress
-) -> tuple[Finished, Location]:
-    """Learn the first model's data and the votes, then mine new sets. Returns the run, and the turn's own folder.
+) -> tuple[Finished, Comparison]:
+    """Learn the first model's data and the votes. Unless the new model is worse, mine new sets with it.
 
-    `given` sources and `changes` of settings replace the first model's. All turns share one run's folder, so that
-    the corpus is encoded once.
+    `given` sources and `changes` of settings replace the first model's. All turns share one run's folder, which starts
+    with the features of the first model's run, so that the corpus is not encoded again.
     """
     folder, first = Location.of(store.file.parent), store.facts.trained_with
     places = first["sources"] | {name: some for name, some in given.items() if some}
@@ -91,35 +98,41 @@ def retrain(
         votes = [row for row in Results.of(store).records() if labels_in(row) and not row["drawn_at_random"]]
         if not votes:
             raise InputError("There are no votes to learn from yet; collect some with `relex crowd serve`")
-        kept = folder / f"turn-{turn}"
+        kept = folder / turn_folder(turn)
         write_tables([to_table(votes)], kept / "labels.jsonl")
         sources = {name: Source.of(some, settings.encoding) for name, some in places.items()}
         labeled = Source.joined(sources.pop("labeled", None), Source.of(kept / "labels.jsonl"))
         if not (folder / "run" / STORE_FILE).exists():  # Beside the campaign, where the first model's run may be too.
             settings = changed(settings, {"tracking.uri": RunFolder(folder).tracking_uri(settings.tracking)})
+        if "model" in first:
+            share_features(RunFolder(Location.of(first["model"]).parent), RunFolder(folder / "run"))
         finished = train(Sources(labeled, **sources), settings, str(folder / "run"), True, progress)
         copy_model(finished.run.model, Card.read(finished.run.model), kept / "model")
         for name in ("metrics.json", "report.html", STATE_FILE):
             (finished.run.place / name).copy_to(kept / name)
-        with predicted(kept / "model", Source.of(folder / _POOL), [], settings, progress) as (_, probabilities):
-            _assign(store, Card.read(kept / "model"), probabilities, turn)
-    return finished, kept
+        probabilities = _view_of_pool(store, kept / "model", settings, progress)
+        return finished, end_turn(store, probabilities, usable=not finished.results["failure"])
 
 
-def export(store: Store, what: str, out: str, limit: int | None, overwrite: bool) -> int:
-    """Returns the number of rows written."""
+def export(store: Store, what: str, out: str, limit: int | None, overwrite: bool) -> int | None:
+    """Returns the number of rows written, if they are rows. A `limit` keeps the surest labels, or the first rows."""
     target = lasting(out)
+    if what == "label-studio-config":
+        check_replaceable(target, overwrite)
+        target.write_text(label_studio.interface(store.facts))
+        return None
     if what == "label-studio":
         if ending(target) != "json":
             raise InputError(f"Label Studio reads tasks as JSON; end {target.name} in .json")
-        tasks = [exchange.for_label_studio(row) for row in exchange.task_rows(store, limit)]
+        tasks = [label_studio.task_of(row) for row in exchange.task_rows(store, limit)]
         check_replaceable(target, overwrite)
         target.write_json(tasks)
         return len(tasks)
     if what == "labels":
         rows = [row for row in Results.of(store).records() if labels_in(row)]
+        rows = sorted(rows, key=lambda row: -row["confidence"])[:limit] if limit else rows
     else:
-        rows = list(exchange.vote_rows(store) if what == "votes" else exchange.task_rows(store, limit))
+        rows = list((exchange.vote_rows if what == "votes" else exchange.task_rows)(store, limit))
     if not rows:
         raise InputError(f"The campaign has no {what} to export; `relex crowd status` shows its progress")
     with open_output(
@@ -144,11 +157,13 @@ class _OneEach:
         self._ids.update(filter(None, [record.get("id")]))
 
 
-def _assign(store: Store, card: Card, found: np.ndarray, turn: int) -> None:
-    labels = store.facts.labels
+def _view_of_pool(store: Store, model: Location, settings: Settings, progress: Progress) -> np.ndarray:
+    """The model's probabilities [items, the campaign's labels]."""
+    folder, labels = Location.of(store.file.parent), store.facts.labels
+    found = probabilities_through(folder / _CACHE, model, Source.of(folder / _POOL), settings, progress)
     probabilities = np.zeros((len(found), len(labels)), np.float32)
-    probabilities[:, labels.numbers(card.labels.names)] = found
-    items.assign(store, probabilities, labels.negative, turn)
+    probabilities[:, labels.numbers(Card.read(model).labels.names)] = found
+    return probabilities
 
 
 def _trained_with(model: Location, card: Card) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""From votes to probabilities: Dawid and Skene (1979), with a prior for workers who voted little."""
+"""From votes to labels: Dawid and Skene (1979), with a prior for workers who voted little."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -6,56 +6,67 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-_OPINION = -1
-_TURNS = 30
+_ITERATIONS = 10  # Run to convergence on few votes, the estimates drift away from what the workers said.
 _PRIOR_VOTES = 5.0
 _PRIOR_ACCURACY = 0.8
-_CORRELATION = 0.1
+_CORRELATION = 0.15
 
 
 class Vote(NamedTuple):
-    """Numbers, from 0."""
+    """`worker` and `label` are numbers from 0. An `item` below 0 is a test question, which only rates its workers."""
 
     item: int
     worker: int
     label: int
 
 
+class Verdict(NamedTuple):
+    """`probabilities` [classes] are 0 for a label that nobody voted for.
+
+    `confidence` is the top label's probability before those are ruled out, so a lone vote has less than several.
+    """
+
+    probabilities: np.ndarray
+    confidence: float
+
+    @property
+    def label(self) -> int:
+        return int(self.probabilities.argmax())
+
+
 def aggregate(
     votes: Sequence[Vote], classes: int, opinions: Mapping[int, int], known: Mapping[int, int]
-) -> dict[int, np.ndarray]:
-    """Probabilities [classes] for each item that has a vote.
+) -> dict[int, Verdict]:
+    """A verdict for each item from 0 that has a vote. It is one of the item's votes, so those who agree stand.
 
-    `opinions` are a model's labels, weighed as one more worker's. `known` labels, such as a quiz's, rate workers.
+    `opinions` are a model's labels, weighed as one more worker's. Only labels that people vouch for are `known`.
     """
-    if not votes:
-        return {}
     items = sorted({vote.item for vote in votes})
-    given = np.array([*votes, *((item, _OPINION, opinions[item]) for item in items if item in opinions)])
-    item, label, human = np.searchsorted(items, given[:, 0]), given[:, 2], given[:, 1] != _OPINION
+    if not items or items[-1] < 0:
+        return {}
+    # A model is right far more often on test questions, which are its surest rows. There it is rated apart.
+    given = np.array([*votes, *((item, -1 - (item < 0), opinions[item]) for item in items if item in opinions)])
+    item, label, human = np.searchsorted(items, given[:, 0]), given[:, 2], given[:, 1] >= 0
     workers, worker = np.unique(given[:, 1], return_inverse=True)
-    one_hot, seen = np.eye(classes), np.isin(range(classes), label)
-    anchors = {at: known[one] for at, one in enumerate(items) if one in known and seen[known[one]]}
-
-    def anchored(truths: np.ndarray) -> np.ndarray:
-        truths[list(anchors)] = one_hot[list(anchors.values())]
-        return truths
-
-    def shares(chosen: np.ndarray | slice) -> np.ndarray:
-        counts = _sums(one_hot[label[chosen]], item[chosen], len(items))
-        return counts / counts.sum(axis=1, keepdims=True)
+    one_hot, is_test = np.eye(classes), np.array(items) < 0
+    anchors = {at: known[one] for at, one in enumerate(items) if one in known}
+    cast = _sums(one_hot[label[human]], item[human], len(items))
 
     # A hard sentence misleads all its readers, so n votes count as n / (1 + (n - 1) * correlation).
-    weights = 1 / (1 + (np.bincount(item, human)[item] - 1) * _CORRELATION * human)
+    weights = 1 / (1 + (cast.sum(axis=1)[item] - 1) * _CORRELATION * human)
     # The model has no say in the first guess at the truth, or it would vouch for itself.
-    truths, prior = shares(human), anchored(shares(slice(None))).mean(axis=0)
-    for _ in range(_TURNS):
+    truths = cast / cast.sum(axis=1, keepdims=True)
+    for _ in range(_ITERATIONS):
+        truths[list(anchors)] = one_hot[list(anchors.values())]
         counts = _sums(truths[item], worker * classes + label, len(workers) * classes)
-        confusion = _confusion_matrices(counts.reshape(-1, classes, classes), workers != _OPINION)
-        scores = _sums(np.log(confusion)[worker, label] * weights[:, None], item, len(items)) + np.log(prior + 1e-10)
-        truths = anchored(softmax(np.where(seen, scores, -np.inf), axis=1))
-        prior = truths.mean(axis=0)
-    return dict(zip(items, truths, strict=True))
+        confusion = _confusion_matrices(counts.reshape(-1, classes, classes), workers >= 0)
+        scores = _sums(np.log(confusion)[worker, label] * weights[:, None], item, len(items))
+        for group in (is_test, ~is_test):  # Test questions take the labels in turn; a pool does not.
+            scores[group] += np.log(truths[group].sum(axis=0) + 1)
+        truths = softmax(scores, axis=1)
+    chosen = softmax(np.where(cast > 0, scores, -np.inf), axis=1)
+    confidences = truths[np.arange(len(items)), chosen.argmax(axis=1)].tolist()
+    return {one: Verdict(chosen[at], confidences[at]) for at, one in enumerate(items) if one >= 0}
 
 
 def _confusion_matrices(counts: np.ndarray, human: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Filling a campaign with items, and keeping their tallies."""
+"""Filling a campaign with items, and giving each its role."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -9,21 +9,16 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from ray_relex.crowd.mining import ANNOTATION, INSTRUCTION, QUIZ, RANDOM, in_turns, mine
-from ray_relex.crowd.store import NOT_SURE, VOTE, Facts, Store, items, set_state, tasks
+from ray_relex.crowd.mining import INSTRUCTION, QUIZ, RANDOM, in_turns, mine
+from ray_relex.crowd.store import VOTE, Facts, Store, items, tasks
+from ray_relex.crowd.tally import tally
 from ray_relex.data.schema import TABLE_ROWS, Record
 from ray_relex.errors import InputError
-
-AGREED = 2
-"""Voting on an item stops when one label is this many votes ahead."""
-
-_ANSWERS = sa.text(f"SELECT answer FROM tasks WHERE item = :item AND kind = '{VOTE}' AND answer IS NOT NULL")
-_TALLY = sa.text("UPDATE items SET votes = :votes, lead = :lead, open = :open WHERE id = :item")
 
 
 def add_pool(store: Store, records: Iterable[Record]) -> None:
     """An item's id is its row's number in the pool. It has no role until `assign` gives it one."""
-    rows = ({"id": n, "record": r, "role": "", "rank": 0, "answer": 0, "open": False} for n, r in enumerate(records))
+    rows = ({"id": n, "record": record, "role": "", "rank": 0, "answer": 0} for n, record in enumerate(records))
     with store.writing() as database:
         while some := list(islice(rows, TABLE_ROWS)):
             database.execute(items.insert(), some)
@@ -38,38 +33,40 @@ def add_gold(store: Store, records: Sequence[Record]) -> None:
         shown[label] += 1
         example = shown[label] <= min(store.facts.settings.examples, (sizes[label] + 1) // 2)
         role = {"role": INSTRUCTION, "rank": at} if example else {"role": QUIZ, "rank": int(ranks[at])}
-        rows.append({"id": -1 - at, "record": record, "answer": label, "gold": True, "open": False, **role})
+        rows.append({"id": -1 - at, "record": record, "answer": label, "gold": True, "teaches": True, **role})
     with store.writing() as database:
         database.execute(items.insert(), rows)
 
 
-def assign(store: Store, probabilities: np.ndarray, negative: int | None, turn: int) -> None:
-    """Mine the sets from a model's view of the pool. An item that was put to a vote, or withdrawn, never teaches."""
-    facts = store.facts
+def assign_first(store: Store, probabilities: np.ndarray) -> None:
     with store.writing() as database:
-        taken, voted_on = np.zeros(len(probabilities), dtype=bool), sa.select(tasks.c.item).where(tasks.c.kind == VOTE)
-        pool = sa.select(items.c.id).where(~items.c.gold, items.c.withdrawn | items.c.id.in_(voted_on))
-        taken[list(database.scalars(pool))] = True
-        has_gold = database.scalar(sa.select(items.c.id).where(items.c.id < 0).limit(1)) is not None
-        settings = replace(facts.settings, instruction_share=0, quiz_share=0) if has_gold else facts.settings
-        sets = mine(probabilities, negative, taken, settings, facts.seed)
-        rows = zip(sets.roles, sets.ranks.tolist(), probabilities.argmax(axis=1).tolist(), strict=True)
-        database.exec_driver_sql(
-            "UPDATE items SET role = ?, rank = ?, answer = ? WHERE id = ?", [(*row, n) for n, row in enumerate(rows)]
-        )
-        unsettled = (items.c.votes < facts.settings.votes) & (items.c.lead < enough_lead(facts))
-        database.execute(items.update().values(open=items.c.role.in_([ANNOTATION, RANDOM]) & unsettled))
-        if turn == 0 and database.scalar(sa.select(items.c.id).where(items.c.role == QUIZ).limit(1)) is None:
+        assign(database, store.facts, probabilities)
+        if not has_quiz(database, store.facts):
             raise InputError("There are no rows for a quiz; give a larger pool, or a gold file with two rows a label")
-        set_state(database, turn=turn)
 
 
-def tally(database: Connection, facts: Facts, item: int) -> None:
-    answers = list(database.scalars(_ANSWERS, {"item": item}))
-    first, second, *_ = [count for _, count in Counter(a for a in answers if a != NOT_SURE).most_common(2)] + [0, 0]
-    is_open = len(answers) < facts.settings.votes and first - second < enough_lead(facts)
-    database.execute(_TALLY, {"item": item, "votes": len(answers), "lead": first - second, "open": is_open})
+def assign(database: Connection, facts: Facts, probabilities: np.ndarray) -> None:
+    """Mine the sets from a model's view of the pool. An item that was put to a vote, or withdrawn, never teaches."""
+    pool, voted_on = ~items.c.gold, items.c.id.in_(sa.select(tasks.c.item).where(tasks.c.kind == VOTE))
+    taken = np.zeros(len(probabilities), dtype=bool)
+    taken[
+        list(database.scalars(sa.select(items.c.id).where(pool, items.c.withdrawn | (voted_on & ~items.c.teaches))))
+    ] = True
+    has_gold = database.scalar(sa.select(items.c.id).where(items.c.id < 0).limit(1)) is not None
+    settings = replace(facts.settings, instruction_share=0, quiz_share=0) if has_gold else facts.settings
+    sets = mine(probabilities, facts.labels.negative, taken, settings, facts.seed)
+    rows = zip(sets.roles, sets.ranks.tolist(), probabilities.argmax(axis=1).tolist(), strict=True)
+    database.exec_driver_sql(
+        "UPDATE items SET role = ?, rank = iif(withdrawn, rank, ?), answer = ? WHERE id = ?",
+        [(*row, number) for number, row in enumerate(rows)],
+    )
+    # A model has no opinion of votes that it may have learnt, or of the random share, which is there to judge it.
+    answered = items.c.id.in_(sa.select(tasks.c.item).where(tasks.c.kind == VOTE, tasks.c.answer.is_not(None)))
+    silver, opinion = items.c.role.in_([INSTRUCTION, QUIZ]), sa.case((items.c.role != RANDOM, items.c.answer))
+    database.execute(items.update().where(pool, ~answered).values(opinion=opinion, teaches=silver, open=~silver))
+    tally(database, facts.settings, database.scalars(sa.select(items.c.id).where(answered)).all())
 
 
-def enough_lead(facts: Facts) -> int:
-    return AGREED if facts.settings.stop_early else facts.settings.votes
+def has_quiz(database: Connection, facts: Facts) -> bool:
+    questions = sa.exists().where(items.c.role == QUIZ, items.c.teaches, items.c.answer != facts.labels.negative)
+    return bool(database.scalar(sa.select(questions)))

@@ -20,7 +20,7 @@ class Sets:
 
 
 def mine(probabilities: np.ndarray, negative: int | None, taken: np.ndarray, settings: Crowd, seed: int) -> Sets:
-    """Of each predicted relation, the surest rows are instructions and the next the quiz. `taken` rows are neither.
+    """Of each predicted label, the surest rows are instructions and the next the quiz. `taken` rows are neither.
 
     The random share is drawn from the whole pool, and is the same in every turn.
     """
@@ -29,7 +29,7 @@ def mine(probabilities: np.ndarray, negative: int | None, taken: np.ndarray, set
     roles, ranks = np.full(size, ANNOTATION, dtype=object), np.zeros(size)
     drawn = draw.permutation(size)[: round(settings.random_share * size)]
     roles[drawn] = RANDOM
-    for label in set(predicted.tolist()) - {negative}:
+    for label in set(predicted.tolist()):
         rows = np.flatnonzero((predicted == label) & (roles == ANNOTATION) & ~taken)
         rows = rows[np.argsort(-confidence[rows], kind="stable")]
         first, second = (math.ceil(share * len(rows)) for share in (settings.instruction_share, settings.quiz_share))

@@ -12,18 +12,21 @@ import sqlalchemy as sa
 from sqlalchemy import JSON, Boolean, Column, Connection, Float, ForeignKey, Index, Integer, String, Table
 
 from ray_relex.config.settings import Crowd
+from ray_relex.crowd.migration import migrate
 from ray_relex.data.labels import Labels
 from ray_relex.data.schema import to_json
 from ray_relex.errors import InputError
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 FILE_NAME = "campaign.db"
 NOT_SURE = -1
 EXAMPLE, QUESTION, CHECK, VOTE = "example", "question", "check", "vote"
 
 _schema = sa.MetaData()
 campaign = Table("campaign", _schema, Column("facts", JSON, nullable=False))
-# `answer` is the silver or gold label. `votes` counts the answers, and `lead` is the top label's over the next.
+# `answer` is the gold label, or the current model's. `opinion` is a model's label from before the item's first vote.
+# The last four columns are a tally of the votes that count: their number, the top label's lead over the next, whether
+# the item needs more, and whether it may be an example, a question or a check.
 items = Table(
     "items",
     _schema,
@@ -32,16 +35,19 @@ items = Table(
     Column("role", String, nullable=False),
     Column("rank", Float, nullable=False),
     Column("answer", Integer, nullable=False),
+    Column("opinion", Integer),
     Column("gold", Boolean, nullable=False, default=False),
     Column("withdrawn", Boolean, nullable=False, default=False),
     Column("votes", Integer, nullable=False, default=0),
     Column("lead", Integer, nullable=False, default=0),
-    Column("open", Boolean, nullable=False),
+    Column("open", Boolean, nullable=False, default=False),
+    Column("teaches", Boolean, nullable=False, default=False),
     Index("to_vote_on", "open", "rank"),
     Index("by_role", "role", "answer", "rank"),
     Index("in_order", "role", "rank"),
 )
-# An annotator whose link was revoked, or whose votes were imported, has no token.
+# An annotator whose link was revoked, or whose votes were imported, has no token. The votes of one who is
+# `excluded` are kept, and do not count.
 annotators = Table(
     "annotators",
     _schema,
@@ -49,6 +55,23 @@ annotators = Table(
     Column("name", String, nullable=False, unique=True),
     Column("token", String, unique=True),
     Column("taught", Integer, nullable=False, default=0),
+    Column("passed", Boolean, nullable=False, default=False),
+    Column("excluded", Boolean, nullable=False, default=False),
+)
+ended_links = Table(
+    "ended_links",
+    _schema,
+    Column("token", String, primary_key=True),
+    Column("annotator", ForeignKey("annotators.id"), nullable=False),
+)
+# `votes` has each of the file's as [item, annotator, answer]. Unless it is `undone`, they are also among the tasks.
+imports = Table(
+    "imports",
+    _schema,
+    Column("id", Integer, primary_key=True),
+    Column("name", String, nullable=False),
+    Column("votes", JSON, nullable=False),
+    Column("undone", Boolean, nullable=False, default=False),
 )
 # One showing of an item to an annotator. `key` is the right answer as it was then, and `seen` that they were told it.
 tasks = Table(
@@ -64,11 +87,17 @@ tasks = Table(
     Column("seen", Boolean, nullable=False, default=False),
     Column("disputed", Boolean, nullable=False, default=False),
     Column("served", Float, nullable=False),
-    Index("once", "item", "annotator", "attempt", unique=True),
+    Column("imported", ForeignKey("imports.id")),
+    Index("one_vote", "item", "annotator", unique=True, sqlite_where=sa.text(f"kind = '{VOTE}'")),
+    Index("of_item", "item", "annotator"),
     Index("of_annotator", "annotator", "id"),
     Index("of_kind", "annotator", "kind"),
     sqlite_autoincrement=True,
 )
+COUNTED = sa.and_(
+    tasks.c.answer.is_not(None), tasks.c.annotator.not_in(sa.select(annotators.c.id).where(annotators.c.excluded))
+)
+"""The condition that a task's answer counts."""
 
 
 @dataclass(frozen=True)
@@ -114,8 +143,11 @@ class Store:
         store = cls(file)
         with store.reading() as database:
             version = database.exec_driver_sql("PRAGMA user_version").scalar()
-        if version != SCHEMA_VERSION:
+        if version not in range(1, SCHEMA_VERSION + 1):
             raise InputError(f"{file} has schema {version} and this release reads {SCHEMA_VERSION}; upgrade ray-relex")
+        if version != SCHEMA_VERSION:
+            with store.writing() as database:
+                migrate(database)
         return store
 
     @cached_property
@@ -152,7 +184,10 @@ class Store:
 
 
 def state(database: Connection) -> dict[str, Any]:
-    """The `Facts`, the number of the `turn`, and the `owner`'s token."""
+    """The `Facts`, the number of the `turn`, and the `owner`'s token.
+
+    Once there are any, also the `url` that was last served and the `comparisons` of each turn's model.
+    """
     return dict(database.execute(campaign.select()).scalar_one())
 
 

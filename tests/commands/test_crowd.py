@@ -3,12 +3,16 @@
 import csv
 import json
 import sqlite3
+import sys
 from contextlib import closing
 
 import pytest
+from campaigns import Simulated, make_campaign, served
 from helpers import mlflow_runs, overridden, read_json, read_jsonl, records, stages, write_jsonl
+from servers import free_port, running
 
 from ray_relex.crowd import people
+from ray_relex.crowd.exchange import vote_rows
 from ray_relex.crowd.session import AnnotatorSession
 from ray_relex.crowd.store import Store
 
@@ -27,7 +31,7 @@ def write_votes(file, rows):
     return file
 
 
-def test_votes_from_elsewhere_close_the_loop(create, relex, files, tmp_path):
+def test_votes_from_elsewhere_close_the_loop(create, relex, trained, files, tmp_path):
     campaign, gold = tmp_path / "campaign", {row["id"]: row["relation"] for row in records(files["test"])}
     assert create()[0] == 0
     assert "no votes to learn from" in relex("crowd", "retrain", campaign)[2]
@@ -46,11 +50,13 @@ def test_votes_from_elsewhere_close_the_loop(create, relex, files, tmp_path):
     assert "Imported 0 votes; 80 more" in relex("crowd", "import", campaign, tmp_path / "again.csv")[1]
 
     for turn in (1, 2):
-        status, _, errors = relex("crowd", "retrain", campaign)
+        status, said, errors = relex("crowd", "retrain", campaign)
         assert status == 0, errors
+        assert f"Turn {turn}: micro-F1 on" in said
         found = json.loads(relex("crowd", "status", campaign, "--json")[1])
         assert found["turn"] == turn
         assert found["votes"] == 80
+        assert f"Model in use: {found['model']}" in said
         assert found["no_relation_share"]["rows"] > 0
         assert (campaign / f"turn-{turn}" / "model" / "relex.json").exists()
     learnt = read_jsonl(campaign / "turn-2" / "labels.jsonl")
@@ -58,8 +64,81 @@ def test_votes_from_elsewhere_close_the_loop(create, relex, files, tmp_path):
     assert read_json(campaign / "turn-2" / "metrics.json")["rows"]["labeled"] == 60 + len(learnt)
     assert max(s["metrics"]["seeds"]["rows"] for s in stages(campaign / "run", "student").values()) == 60 + len(learnt)
     assert mlflow_runs(campaign / "turn-1", tmp_path)[1][0].data.tags["delivered"]
-    assert relex("compare", campaign / "turn-1", campaign / "turn-2")[0] == 0
+    assert "test.micro_f1" in relex("compare", campaign / "turn-1")[1]
+    assert "test.micro_f1" in relex("compare", trained, campaign / "turn-1", campaign / "turn-2")[1]
     assert "=ann" in relex("crowd", "status", campaign)[1]
+
+
+def gold_votes(file, rows):
+    return write_votes(file, [(row["id"], worker, row["relation"]) for row in rows for worker in "ab"])
+
+
+def test_a_retrain_encodes_only_the_votes_and_logs_to_an_mlflow_server(create, relex, files, tmp_path, monkeypatch):
+    from ray_relex.model.network import Network
+    from ray_relex.reporting.tracking import open_client
+
+    campaign, address = tmp_path / "campaign", f"http://127.0.0.1:{(port := free_port())}"
+    create("--set", "precision=fp32")
+    relex("crowd", "import", campaign, gold_votes(tmp_path / "votes.csv", records(files["test"])[:20]))
+    encoded, pool = [], Network.pool
+    monkeypatch.setattr(Network, "pool", lambda self, batch: encoded.append(len(batch.spans)) or pool(self, batch))
+    server = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    with running(
+        server, f"{address}/health", tmp_path, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false", MLFLOW_MODEL_CATALOG_URI=""
+    ):
+        status, _, errors = relex("crowd", "retrain", campaign, "--method", "frozen", "--tracking-uri", address)
+        assert status == 0, errors
+        client, results = open_client(address), read_json(campaign / "turn-1" / "metrics.json")
+        run = client.get_run(read_json(campaign / "turn-1" / "run.json")["mlflow_run_id"])
+        assert (run.info.status, run.data.metrics["test.micro_f1"]) == ("FINISHED", results["test"]["micro_f1"])
+        assert "report.html" in [file.path for file in client.list_artifacts(run.info.run_id)]
+        assert "test.micro_f1" in relex("compare", campaign / "turn-1", "--tracking-uri", address)[1]
+    assert sum(encoded) == results["rows"]["labeled"] < 80
+
+
+def test_the_owner_limits_exports_and_takes_votes_back(create, relex, files, tmp_path):
+    def exported(*options):
+        relex("crowd", "export", campaign, "--out", tmp_path / "out.jsonl", "--overwrite", *options)
+        return read_jsonl(tmp_path / "out.jsonl")
+
+    campaign, rows = tmp_path / "campaign", records(files["test"])
+    create()
+    relex("crowd", "import", campaign, write_votes(tmp_path / "1.csv", [(r["id"], "c", "NA") for r in rows[5:15]]))
+    said = relex("crowd", "import", campaign, gold_votes(tmp_path / "2.csv", rows[:10]))[1]
+    assert f"undo-import {campaign} 2" in said
+    confidences = sorted((row["confidence"] for row in exported()), reverse=True)
+    assert (len(confidences), [row["confidence"] for row in exported("--limit", 4)]) == (15, confidences[:4])
+    assert len(exported("--what", "votes", "--limit", 3)) == 3
+    for *command, left in (("undo-import", 2, 10), ("redo-import", 2, 15), ("exclude", "c", 10), ("include", "c", 15)):
+        assert relex("crowd", command[0], campaign, command[1])[0] == 0
+        assert len(exported()) == left
+    assert "Import 2: 2.csv, 20 votes" in relex("crowd", "status", campaign)[1]
+    assert "no annotator 'd'" in relex("crowd", "exclude", campaign, "d")[2]
+
+
+def test_an_invitation_names_the_address_that_is_served(relex, tmp_path):
+    make_campaign(tmp_path)
+    with served(tmp_path) as (_, address, _):
+        link = relex("crowd", "invite", tmp_path, "a")[1].split()[1]
+        assert link.startswith(address)
+        assert Simulated(link).look().title == "The relations"
+    with served(tmp_path, 0, "--url", "https://127.0.0.1:8443/"):
+        assert "\thttps://127.0.0.1:8443/a/" in relex("crowd", "invite", tmp_path, "a")[1]
+    assert "with no path" in relex("crowd", "serve", tmp_path, "--url", "https://127.0.0.1/crowd")[2]
+
+
+def test_label_studios_export_gives_a_vote_for_each_annotator_who_did_not_skip(relex, tmp_path):
+    def annotation(user, *choices, **more):
+        return {"completed_by": user, "result": [{"value": {"choices": choices}}], **more}
+
+    store = make_campaign(tmp_path / "campaign")
+    given = [annotation(1, "none"), annotation(1, "leads"), annotation(2, was_cancelled=True)]
+    tasks = [{"id": 7, "data": {"item": "r3"}, "annotations": [*given, annotation({"email": "b"}, "not_sure")]}]
+    assert relex("crowd", "import", store.file.parent, write_jsonl(tmp_path / "tasks.jsonl", tasks))[0] == 0
+    assert [(row["worker"], row["label"]) for row in vote_rows(store)] == [("1", "leads"), ("b", "not_sure")]
+    for broken, message in ((annotation(3), "has 0 choices"), ({"result": []}, "missing or malformed")):
+        file = write_jsonl(tmp_path / "tasks.jsonl", [tasks[0] | {"annotations": [broken]}])
+        assert message in relex("crowd", "import", store.file.parent, file)[2]
 
 
 def test_a_set_of_labels_is_learnt_by_the_negative_loss(train, files, tmp_path, monkeypatch):

@@ -1,61 +1,26 @@
-"""Mining, an annotator's way through a campaign, and aggregation, with no server."""
+"""Mining, and an annotator's way through a campaign, with no server."""
 
 from collections import Counter
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from campaigns import LABELS, make_campaign, opinions
+from campaigns import LABELS, Annotator, import_rows, make_campaign, opinions, passed
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ray_relex.config.settings import Crowd
-from ray_relex.crowd import items, people
-from ray_relex.crowd.aggregation import Vote, aggregate
+from ray_relex.crowd import imports, people
 from ray_relex.crowd.exchange import vote_rows
 from ray_relex.crowd.mining import mine
 from ray_relex.crowd.results import Results
-from ray_relex.crowd.session import AnnotatorSession
-from ray_relex.crowd.store import NOT_SURE
+from ray_relex.crowd.status import status
+from ray_relex.crowd.turns import end_turn
 
 
-class Annotator:
-    def __init__(self, store, name):
-        self.store, self.token = store, people.invite(store, name)
-        self.do("go_on", "definitions")
-        self.do("go_on", "examples")
-
-    @contextmanager
-    def session(self):
-        with self.store.writing() as database:
-            yield AnnotatorSession.of(database, self.store.facts, self.token)
-
-    def do(self, action, *arguments):
-        with self.session() as session:
-            return getattr(session, action)(*arguments)
-
-    def answer(self, count=1, off_by=0, dispute=False):
-        """Returns the last task that it answered."""
-        for _ in range(count):
-            task = self.do("step").task
-            self.do("answer", task.id, NOT_SURE if off_by is None else (task.item + off_by) % 3)
-            if task.key is not None and off_by != 0:
-                self.do("dispute", task.item) if dispute else self.do("go_on", "correction", task.id)
-        return task
-
-
-def passed(store, *names):
-    annotators = [Annotator(store, name) for name in names]
-    for annotator in annotators:
-        annotator.answer(store.facts.settings.questions)
-    return annotators
-
-
-def test_each_relation_is_split_10_10_80_by_confidence_and_the_closest_calls_come_first():
+def test_each_label_is_split_10_10_80_by_confidence_and_the_closest_calls_come_first():
     sets = mine(opinions(300), 2, np.zeros(300, dtype=bool), Crowd(random_share=0), 1)
-    for label in (0, 1):
+    for label in range(3):
         assert sets.roles[label::3].tolist() == ["annotation"] * 80 + ["quiz"] * 10 + ["instruction"] * 10
-    assert set(sets.roles[2::3]) == {"annotation"}
     assert max(np.flatnonzero((sets.ranks < 6) & (sets.roles == "annotation"))) < 12
 
 
@@ -77,9 +42,10 @@ def test_a_failed_quiz_is_retaken_with_new_questions_until_the_attempts_run_out(
 
 def test_a_small_quiz_set_is_enough(tmp_path):
     annotator = Annotator(make_campaign(tmp_path, size=9, random_share=0), "a")
-    annotator.answer(2, off_by=1)
+    assert annotator.do("standing").size == 3
+    annotator.answer(3, off_by=1)
     annotator.do("go_on", "result")
-    annotator.answer(2)
+    annotator.answer(3)
     assert annotator.do("step").task.kind == "vote"
 
 
@@ -91,9 +57,94 @@ def test_an_answer_that_many_dispute_counts_against_no_one_and_is_put_to_a_vote(
     for annotator in disputing:
         assert silent.do("step").page == "result"
         annotator.answer(off_by=1, dispute=True)
-    assert silent.do("step").task.kind == "vote"
+    assert (silent.do("step").task.kind, silent.do("step").task.item) == ("vote", item)
     assert passed(store, "e")[0].do("step").task.item == item
-    assert Results.of(store).status()["annotators"][0]["accuracy"] == 1
+
+
+def withdraw_next_question(store, off_by):
+    """Newcomers give one other answer to the first question, and dispute it. Returns its item."""
+    before = status(store)["withdrawn"]
+    while (found := status(store))["withdrawn"] == before:
+        item = Annotator(store, f"newcomer {len(found['annotators'])}").answer(off_by=off_by, dispute=True).item
+    return item
+
+
+@pytest.mark.parametrize(("off_by", "page"), [(1, "task"), (2, "result")])
+def test_a_withdrawn_question_is_right_for_those_who_answered_as_its_disputers_did(tmp_path, off_by, page):
+    """Six right of the other nine would not pass."""
+    store = make_campaign(tmp_path, attempts=1)
+    annotator = Annotator(store, "a")
+    annotator.answer(off_by=off_by), annotator.answer(3, off_by=1), annotator.answer(6)
+    assert annotator.do("step").page == "result"
+    withdraw_next_question(store, 1)
+    assert annotator.do("step").page == page
+
+
+def test_a_withdrawn_question_on_someones_screen_is_not_corrected(tmp_path):
+    store = make_campaign(tmp_path, questions=2)
+    annotator = Annotator(store, "a")
+    task = annotator.do("step").task
+    assert withdraw_next_question(store, 1) == task.item
+    annotator.do("answer", task.id, (task.item + 2) % 3)
+    assert annotator.do("step").page == "task"
+
+
+@pytest.mark.parametrize("emptied_by", ["withdrawals", "an import"])
+def test_a_quiz_with_no_questions_is_not_passed(tmp_path, emptied_by):
+    store = make_campaign(tmp_path, size=9, random_share=0)
+    if emptied_by == "withdrawals":
+        while status(store)["has_quiz"]:
+            withdraw_next_question(store, 1)
+    else:
+        import_rows(store, [(item, "elsewhere", item + 1) for item in range(9)])
+    annotator = Annotator(store, "a")
+    assert (annotator.do("step").page, annotator.do("standing").passed) == ("no_quiz", False)
+    assert not status(store)["has_quiz"]
+
+
+def test_imported_votes_for_the_quizs_own_answers_leave_it_whole(tmp_path):
+    store = make_campaign(tmp_path)
+    annotator = Annotator(store, "a")
+    task = annotator.do("step").task
+    import_rows(store, [(item, "a", item) for item in range(300) if item != task.item])
+    assert annotator.do("step").task.id == task.id
+    import_rows(store, [(item, "elsewhere", item) for item in range(300)])
+    assert Annotator(store, "b").do("standing").size == 10
+
+
+def mostly_unrelated(size=600, related=24):
+    """The model finds a relation in a few rows. It still gives item n the label n % 3 there."""
+    return np.where(np.arange(size)[:, None] < related, opinions(size), opinions(3 * size)[2::3])
+
+
+@pytest.mark.parametrize("key", range(3))
+def test_one_key_passes_no_quiz_and_scores_a_third_on_checks_that_never_run_out(tmp_path, key):
+    store = make_campaign(tmp_path, model=mostly_unrelated(), check_share=0.3)
+    lazy, turncoat = Annotator(store, "a"), Annotator(store, "b")
+    assert {item.answer for item in lazy.do("examples")} == {0, 1, 2}
+    for _ in range(3):
+        while lazy.do("step").page == "task":
+            lazy.answer(label=key)
+        assert lazy.do("step").page == "result"
+        lazy.do("go_on", "result")
+    while (task := turncoat.do("step").task).kind == "question":
+        turncoat.answer(label=task.key)
+    assert status(store)["annotators"][1]["accuracy"] is None
+    shown = [turncoat.answer(label=key) for _ in range(150)]
+    found = status(store)["annotators"][1]
+    assert {task.key for task in shown[-50:]} == {None, 0, 1, 2}
+    assert found["checks"] == sum(task.kind == "check" for task in shown) > 30
+    assert found["accuracy"] == pytest.approx(1 / 3, abs=0.05)
+
+
+def test_not_sure_on_a_check_is_neither_wrong_nor_corrected(tmp_path):
+    store = make_campaign(tmp_path, questions=1, check_share=0.5)
+    (annotator,) = passed(store, "a")
+    right = [annotator.answer().kind for _ in range(10)]
+    unsure = [(annotator.answer(off_by=None).kind, annotator.do("step").page) for _ in range(10)]
+    found = status(store)["annotators"][0]
+    assert set(unsure) == {("vote", "task"), ("check", "task")}
+    assert (found["checks"], found["accuracy"]) == (right.count("check"), 1)
 
 
 @pytest.mark.parametrize(
@@ -134,64 +185,41 @@ def test_undo_takes_a_vote_back_but_not_a_check_whose_answer_was_shown(tmp_path)
     assert all(row["label"] == LABELS.names[int(row["id"][1:]) % 3] for row in vote_rows(store))
 
 
+ACTIONS = ["right"] * 4 + ["wrong"] * 3 + ["on", "undo", "dispute", "exclude", "import", "undo import", "retrain"]
+
+
 @settings(max_examples=20)
-@given(
-    st.lists(st.tuples(st.integers(0, 2), st.sampled_from(["right", "wrong", "undo", "dispute", "on"])), max_size=40)
-)
-def test_any_order_of_actions_keeps_the_tallies_true(tmp_path_factory, actions):
-    store = make_campaign(tmp_path_factory.mktemp("campaign"), size=15, questions=1, check_share=0.3)
+@given(st.lists(st.tuples(st.integers(0, 2), st.sampled_from(ACTIONS)), min_size=20, max_size=50))
+def test_after_any_order_of_actions_the_tallies_are_true_and_the_campaign_can_be_finished(tmp_path_factory, actions):
+    store = make_campaign(tmp_path_factory.mktemp("campaign"), size=15, questions=2, pass_mark=0.5, check_share=0.3)
     annotators = [Annotator(store, name) for name in "abc"]
-    for who, action in actions:
-        with annotators[who].session() as session:
-            step = session.step()
-            task, item = (step.task.id, step.task.item) if step.task else (0, 0)
-            if action in ("right", "wrong"):
-                session.answer(task, (item + (action == "wrong")) % 3)
-            elif action == "on":
-                session.go_on(step.page, task)
-            else:
-                getattr(session, action)(task if action == "undo" else item)
+    for at, (who, action) in enumerate(actions):
+        step, standing = annotators[who].do("step"), annotators[who].do("standing")
+        task, item = (step.task.id, step.task.item) if step.task else (0, 0)
+        if step.page == "task" and step.task.kind == "question":
+            assert standing.answered < standing.size <= 2
+        match action:
+            case "right" | "wrong":
+                annotators[who].do("answer", task, (item + (action == "wrong")) % 3)
+            case "on":
+                annotators[who].do("go_on", step.page, task)
+            case "undo" | "dispute":
+                annotators[who].do(action, task if action == "undo" else item)
+            case "exclude":
+                people.set_excluded(store, "abc"[who], step.page != "paused")
+            case "import":
+                import_rows(store, [(one, f"elsewhere {at}", one + who) for one in range(at % 5, 15, 5)])
+            case "undo import" if files := status(store)["imports"]:
+                imports.set_undone(store, files[-1]["number"], not files[-1]["undone"])
+            case "retrain":
+                end_turn(store, opinions(45)[np.arange(15) + 3 * ((np.arange(15) + at) % 10)])
     votes = list(vote_rows(store))
     assert len({(row["id"], row["worker"]) for row in votes}) == len(votes)
     assert {row["id"]: row["votes"] for row in Results.of(store).records()} == Counter(row["id"] for row in votes)
+    while working := [(one, step) for one in annotators if (step := one.do("step")).task]:
+        for one, step in working:
+            one.answer() if step.page == "task" else one.do("go_on", step.page, step.task.id)
+    pages = {one.do("step").page for one in annotators}
+    assert "waiting" not in pages
+    assert status(store)["done"] or "done" not in pages
     store.close()
-
-
-def test_a_new_turn_keeps_the_votes_and_never_teaches_with_their_items(tmp_path):
-    store = make_campaign(tmp_path, questions=1, check_share=0)
-    passed(store, "a")[0].answer(20)
-    before = list(vote_rows(store))
-    items.assign(store, opinions(301)[:0:-1], 2, 1)
-    results = Results.of(store)
-    assert (list(vote_rows(store)), {item.role for item in results.voted}) == (before, {"annotation", "random"})
-
-
-def test_careless_workers_are_outweighed():
-    random = np.random.default_rng(0)
-    truth, skill = random.integers(4, size=400), np.repeat([0.9, 0.0], [6, 6])
-    votes = [
-        Vote(item, worker, label if random.random() < skill[worker] else random.integers(4))
-        for item, label in enumerate(truth)
-        for worker in random.choice(12, 4, replace=False)
-    ]
-    majority = [Counter(vote.label for vote in votes[at : at + 4]).most_common(1)[0][0] for at in range(0, 1600, 4)]
-    model = {item: label if random.random() < 0.8 else random.integers(4) for item, label in enumerate(truth)}
-    alone, helped = (
-        np.mean([found[item].argmax() == label for item, label in enumerate(truth)])
-        for found in (aggregate(votes, 4, given, {}) for given in ({}, model))
-    )
-    assert np.mean(majority == truth) + 0.05 < alone < helped
-
-
-def test_split_votes_become_a_candidate_set_and_a_lone_annotator_outweighs_the_model(tmp_path):
-    store = make_campaign(tmp_path, questions=1, check_share=0, random_share=0.5)
-    one, other = passed(store, "a", "b")
-    one.answer(20), other.answer(20)
-    while (item := one.answer().item) not in {task.id for task in Results.of(store).voted if task.role == "random"}:
-        other.answer()
-    other.answer(off_by=1)
-    (split,) = [row for row in Results.of(store).records() if not row["relation"]]
-    assert set(split["relation_set"]) == {LABELS.names[item % 3], LABELS.names[(item + 1) % 3]}
-    votes = [Vote(item, 1, item % 3) for item in range(60)]
-    found = aggregate(votes, 3, {item: (item + (item % 10 < 4)) % 3 for item in range(60)}, {})
-    assert [found[item].argmax() for item in range(60)] == [vote.label for vote in votes]

@@ -1,7 +1,6 @@
-"""The web app: its guards, an annotator in Chromium, and many simulated ones at once."""
+"""The web app: its guards, and many simulated annotators at once."""
 
 import re
-import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,14 +8,11 @@ import psutil
 import pytest
 from campaigns import Simulated, make_campaign, served
 from fastapi.testclient import TestClient
-from playwright.sync_api import expect, sync_playwright
 
 from ray_relex.crowd import people
 from ray_relex.crowd.exchange import vote_rows
 from ray_relex.crowd.results import Results
 from ray_relex.crowd.web import make_app
-
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 @pytest.fixture
@@ -33,7 +29,7 @@ def test_only_a_current_link_opens_its_own_pages(site):
     assert client.post(f"{wrong[3]}/invite", data={"name": "b"}).status_code == 404
     client.post(f"{owner}/revoke", data={"name": "a"})
     people.owner_token(store, renew=True)
-    assert [client.get(address).status_code for address in (link, owner)] == [404, 404]
+    assert [client.get(address).status_code for address in (link, owner)] == [410, 404]
 
 
 @pytest.mark.parametrize(
@@ -48,7 +44,8 @@ def test_only_a_current_link_opens_its_own_pages(site):
 )
 def test_a_form_from_another_site_or_of_another_shape_does_nothing(site, headers, form, status):
     _, client, link = site
-    assert client.post(f"{link}/definitions", data=form, headers=headers).status_code == status
+    refusal = client.post(f"{link}/definitions", data=form, headers=headers)
+    assert (refusal.status_code, "<h1>Sorry" in refusal.text) == (status, True)
     assert "<h1>The relations" in client.get(link).text
 
 
@@ -61,61 +58,35 @@ def test_a_page_gives_away_neither_the_answer_nor_that_it_is_a_check(site):
         shapes.append(re.sub(r"\d+", "", page))
         page = client.post(f"{link}/answer", data={"task": task, "label": item % 3}).text
     answers = Results.of(store).answers[2:]
-    assert ({task.kind for task in answers}, len({task.key for task in answers})) == ({"vote", "check"}, 3)
+    assert ({task.kind for task in answers}, len({task.key for task in answers})) == ({"vote", "check"}, 4)
     assert len(set(shapes[2:])) == 1
 
 
-@pytest.mark.acceptance_crowd
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
-def test_an_annotator_goes_from_link_to_votes_in_chromium(tmp_path):
-    def press(key, heading):
-        with page.expect_navigation():
-            page.keyboard.press(key)
-        expect(page.locator("h1")).to_have_text(heading)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
-
-    def key(off_by=0):
-        return "12n"[(int(re.search(r"<b>#(\d+)</b>", page.inner_text(".sentence"))[1]) + off_by) % 3]
-
-    store, problems = make_campaign(tmp_path, questions=2, check_share=0), []
-    with served(tmp_path) as (_, _, owner), sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        page = browser.new_page(viewport={"width": 360, "height": 740})
-        page.on("console", lambda message: problems.append(message.text))
-        page.goto(owner)
-        page.get_by_label("Name").fill("<i>Zoë</i>")
-        page.get_by_role("button", name="Invite").click()
-        page.goto(page.get_by_label("Link").input_value())
-        expect(page.locator("header")).to_contain_text("<i>Zoë</i>")
-        press("Enter", "Worked examples")
-        press("Enter", "Quiz")
-        press(key(off_by=1), "Not quite")
-        expect(page.locator(".right")).to_contain_text(re.compile("Ada (started|runs) Acme"))
-        press("d", "Quiz")
-        press(key(), "Not passed")
-        press("Enter", "Quiz")
-        press(key(), "Quiz")
-        press(key(), "Annotate")
-        first = key()
-        press(key(off_by=1), "Annotate")
-        press("u", "Annotate")
-        press(first, "Annotate")
-        press("s", "Annotate")
-        page.goto(owner)
-        expect(page.get_by_role("row", name="Zoë")).to_contain_text("passed")
-        browser.close()
-    labels = [row["label"] for row in vote_rows(store)]
-    assert (labels, problems) == ([store.facts.labels.names["12n".index(first)], "not_sure"], [])
+def test_a_browser_that_names_only_the_origin_may_name_the_proxys(tmp_path):
+    store, proxy = make_campaign(tmp_path), "https://127.0.0.1:8443"
+    client, link = TestClient(make_app(store, proxy)), f"/a/{people.invite(store, 'a')}"
+    assert client.post(f"{link}/definitions", headers={"Origin": f"{proxy}0"}).status_code == 403
+    assert "Worked examples" in client.post(f"{link}/definitions", headers={"Origin": proxy}).text
+    assert f'value="{proxy}{link}"' in client.get(f"/owner/{people.owner_token(store)}").text
 
 
 @pytest.mark.acceptance_crowd
 def test_fifty_simulated_annotators_lose_and_double_no_vote_when_the_server_is_killed(tmp_path):
+    def work(annotator):
+        """Every fifth answer is sent again, with another label."""
+        annotator.look()
+        while len(annotator.acknowledged) < 22 and annotator.act():
+            if annotator.acknowledged and len(annotator.acknowledged) % 5 == 0:
+                task, label = max(annotator.acknowledged.items())
+                annotator.send("answer", task=task, label=(label + 1) % 3)
+        annotator.client.close()
+
     store = make_campaign(tmp_path, size=3000, questions=2)
     with ThreadPoolExecutor(50) as threads:
         with served(tmp_path) as (server, address, _):
             listening = [c.laddr.ip for c in psutil.Process(server.pid).net_connections() if c.status == "LISTEN"]
             crowd = [Simulated(f"{address}/a/{people.invite(store, str(number))}") for number in range(50)]
-            working = [threads.submit(annotator.work, 22) for annotator in crowd]
+            working = [threads.submit(work, annotator) for annotator in crowd]
             while sum(len(one.acknowledged) for one in crowd) < 500 and not any(job.done() for job in working):
                 time.sleep(0.01)
         before = [dict(annotator.acknowledged) for annotator in crowd]
