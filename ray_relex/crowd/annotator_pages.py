@@ -8,7 +8,7 @@ from fastapi import APIRouter, Form, HTTPException
 from fastapi.responses import Response
 
 from ray_relex.crowd import people
-from ray_relex.crowd.session import AnnotatorSession
+from ray_relex.crowd.session import AnnotatorSession, items_left
 from ray_relex.crowd.site import Number, Pages, redirect
 from ray_relex.crowd.store import NOT_SURE, QUESTION, Store
 
@@ -50,8 +50,8 @@ def annotator_routes(store: Store, pages: Pages) -> APIRouter:
                 values |= {"examples": session.examples(), "disputed": session.disputed(), "review": review}
             elif name == "result" or (step.task and step.task.kind == QUESTION):
                 values["standing"] = session.standing()
-            elif name == "task":
-                values["left"] = session.left()
+        with store.reading() as database:  # Counting a large pool would hold up the other annotators' answers.
+            values["left"] = items_left(database, session.id)
         return pages.render(name, annotator=session.name, home=f"/a/{token}", notice=_NOTICES.get(notice), **values)
 
     @routes.post("/answer")

@@ -25,12 +25,15 @@ _LAST = sa.text(
     WHERE annotator = :me AND kind != '{EXAMPLE}' AND imported IS NULL ORDER BY tasks.id DESC LIMIT 2"""
 ).columns(record=sa.JSON)
 _VOTES = f"FROM tasks WHERE item = items.id AND kind = '{VOTE}'"
-_NEED_ME = f"FROM items WHERE open = 1 AND NOT EXISTS (SELECT 1 {_VOTES} AND annotator = :me AND answer IS NOT NULL)"
-_LEFT = sa.text(f"SELECT count(*) {_NEED_ME}")
+_LEFT = sa.text(
+    f"""SELECT (SELECT count(*) FROM items WHERE open = 1) - count(*) FROM tasks CROSS JOIN items ON items.id = item
+    WHERE annotator = :me AND kind = '{VOTE}' AND tasks.answer IS NOT NULL AND open = 1"""
+)
 # Items that others are looking at are passed over, so that none gets more votes than it needs.
 _TO_VOTE_ON = sa.text(
-    f"""SELECT id {_NEED_ME} AND (SELECT count(*) {_VOTES} AND answer IS NULL AND served > :since)
-    < min(:enough - lead, :most - votes) ORDER BY rank LIMIT 1"""
+    f"""SELECT id FROM items WHERE open = 1 AND NOT EXISTS (SELECT 1 {_VOTES} AND annotator = :me)
+    AND (SELECT count(*) {_VOTES} AND answer IS NULL AND served > :since) < min(:enough - lead, :most - votes)
+    ORDER BY rank LIMIT 1"""
 )
 _SERVE = sa.text(
     """INSERT INTO tasks (annotator, item, kind, attempt, key, served, seen, disputed)
@@ -95,10 +98,6 @@ class AnnotatorSession:
 
     def answered(self) -> int:
         return int(self._run(_ANSWERED).scalar_one())
-
-    def left(self) -> int:
-        """The open items that this annotator has not voted on."""
-        return int(self._run(_LEFT).scalar_one())
 
     def examples(self) -> list[Row[Any]]:
         """A few of each label, easiest first."""
@@ -183,7 +182,7 @@ class AnnotatorSession:
         limits = {"since": time.time() - _HELD_SECONDS, "enough": enough_lead(self._settings)}
         item = self._run(_TO_VOTE_ON, most=self._settings.votes, **limits).scalar()
         if item is None:
-            return Step("waiting" if self.left() else "done", can_undo=_can_undo(last))
+            return Step("waiting" if items_left(self._database, self.id) else "done", can_undo=_can_undo(last))
         draw = random.Random(f"{self._facts.seed} {self.id} {last and last.id}")
         if draw.random() < self._settings.check_share and (check := self._quiz.check()):
             return self._serve(CHECK, check.id, check.answer)
@@ -203,6 +202,11 @@ class AnnotatorSession:
         self._run(_ANSWER, task=task.id, answer=label)
         if task.kind == VOTE:
             tally(self._database, self._settings, [task.item])
+
+
+def items_left(database: Connection, annotator: int) -> int:
+    """The open items that this annotator has not voted on."""
+    return int(database.execute(_LEFT, {"me": annotator}).scalar_one())
 
 
 def _is_wrong(task: Row[Any]) -> bool:

@@ -12,8 +12,8 @@ from ray_relex.crowd import imports
 from ray_relex.crowd.items import has_quiz
 from ray_relex.crowd.mining import ANNOTATION, RANDOM
 from ray_relex.crowd.results import Results
-from ray_relex.crowd.session import AnnotatorSession
-from ray_relex.crowd.store import CHECK, NOT_SURE, VOTE, Store, annotators, items, state
+from ray_relex.crowd.session import AnnotatorSession, items_left
+from ray_relex.crowd.store import CHECK, NOT_SURE, VOTE, Facts, Store, annotators, items, state
 from ray_relex.crowd.turns import model_in_use
 
 type Counts = dict[int, Counter[int]]
@@ -31,7 +31,7 @@ def status(store: Store) -> dict[str, Any]:
             if task.kind == VOTE and task.counted and task.answer != NOT_SURE:
                 counts[task.item][task.answer] += 1
         people = [
-            _progress(AnnotatorSession(database, facts, one), bool(one.token)) | _quality(answers_of[one.id], counts)
+            _progress(database, facts, one) | _quality(answers_of[one.id], counts)
             for one in database.execute(annotators.select().order_by(annotators.c.name)).all()
         ]
         totals = sa.select(
@@ -78,8 +78,9 @@ def _estimate(hits: np.ndarray) -> dict[str, Any] | None:
     return {"share": float(share), "interval": [float(min(low, share)), float(max(high, share))], "rows": len(hits)}
 
 
-def _progress(session: AnnotatorSession, has_link: bool) -> dict[str, Any]:
+def _progress(database: sa.Connection, facts: Facts, annotator: sa.Row[Any]) -> dict[str, Any]:
     """`left` is None for someone who cannot vote now."""
+    session, has_link = AnnotatorSession(database, facts, annotator), bool(annotator.token)
     passed, excluded = session.has_passed, bool(session.excluded)
     return {
         "name": session.name,
@@ -87,7 +88,7 @@ def _progress(session: AnnotatorSession, has_link: bool) -> dict[str, Any]:
         "excluded": excluded,
         "passed": passed,
         "failed": not passed and session.standing().failed,
-        "left": session.left() if passed and has_link and not excluded else None,
+        "left": items_left(database, session.id) if passed and has_link and not excluded else None,
     }
 
 

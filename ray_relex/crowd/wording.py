@@ -31,5 +31,6 @@ def comparison_in_words(turn: int, rows: int, earlier_f1: float | None, new_f1: 
 
 def annotator_state(one: dict[str, Any]) -> str:
     quiz = "passed" if one["passed"] else "failed" if one["failed"] else ""
-    states = [quiz, "finished" * (one["left"] == 0), "no link" * (not one["has_link"]), "excluded" * one["excluded"]]
+    left = "" if one["left"] is None else f"{one['left']:,} left" if one["left"] else "finished"
+    states = [quiz, left, "no link" * (not one["has_link"]), "excluded" * one["excluded"]]
     return ", ".join(filter(None, states))

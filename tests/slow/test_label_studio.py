@@ -1,6 +1,7 @@
 """A campaign's tasks in a real Label Studio, and its annotations back in the campaign."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -59,8 +60,7 @@ def label_in_chromium(address, project):
     with chromium() as browser:
         page = browser.new_page()
         page.set_default_timeout(120_000)
-        page.route("**/heidi-tips*/**", lambda route: route.abort())  # The server would fetch these from the internet.
-        page.route("**/heidi-tips*", lambda route: route.abort())
+        page.route(re.compile("heidi-tips"), lambda route: route.abort())  # The server would fetch these from outside.
         page.goto(f"{address}user/login/?next=/projects/{project}/data?labeling=1")
         page.fill("#email", USER)
         page.fill("#password", PASSWORD)
