@@ -57,7 +57,7 @@ def assign(database: Connection, facts: Facts, probabilities: np.ndarray) -> Non
     sets = mine(probabilities, facts.labels.negative, taken, settings, facts.seed)
     rows = zip(sets.roles, sets.ranks.tolist(), probabilities.argmax(axis=1).tolist(), strict=True)
     database.exec_driver_sql(
-        "UPDATE items SET role = ?, rank = iif(withdrawn, rank, ?), answer = ? WHERE id = ?",
+        "UPDATE items SET role = ?, rank = ?, answer = ? WHERE id = ?",
         [(*row, number) for number, row in enumerate(rows)],
     )
     # A model has no opinion of votes that it may have learnt, or of the random share, which is there to judge it.

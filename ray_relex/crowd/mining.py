@@ -22,7 +22,8 @@ class Sets:
 def mine(probabilities: np.ndarray, negative: int | None, taken: np.ndarray, settings: Crowd, seed: int) -> Sets:
     """Of each predicted label, the surest rows are instructions and the next the quiz. `taken` rows are neither.
 
-    The random share is drawn from the whole pool, and is the same in every turn.
+    The random share is drawn from the whole pool, and is the same in every turn. Voting on `taken` rows has begun, so
+    they come first.
     """
     size, draw = len(probabilities), np.random.default_rng([seed, 6])
     predicted, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
@@ -38,7 +39,8 @@ def mine(probabilities: np.ndarray, negative: int | None, taken: np.ndarray, set
     ranks[rows] = -confidence[rows]
     rows = roles == QUIZ
     ranks[rows] = in_turns(predicted[rows], shuffled[rows])
-    rows = roles == ANNOTATION
+    ranks[taken] = -1
+    rows, drawn = (roles == ANNOTATION) & ~taken, drawn[~taken[drawn]]
     ranks[rows] = _by_doubt(probabilities[rows], negative) if settings.order == "doubt" else _ranks(shuffled[rows])
     # The random rows lie evenly among the others, from the first rank to the last.
     ranks[drawn] = (np.arange(len(drawn)) + 0.5) * max(rows.sum(), 1) / max(len(drawn), 1)

@@ -31,6 +31,13 @@ def test_the_random_share_comes_from_the_whole_pool_and_outlasts_the_model():
     assert np.mean(drawn >= 2400) == pytest.approx(0.2, abs=0.06)
 
 
+def test_each_turn_adds_its_share_of_random_items():
+    first = mine(opinions(3000), 2, np.zeros(3000, dtype=bool), Crowd(), 1)
+    taken = np.isin(first.roles, ["annotation", "random"]) & (first.ranks < 300)
+    second = mine(opinions(3000)[::-1], 2, taken, Crowd(), 1)
+    assert np.sum((second.roles == "random") & ~taken & (second.ranks < 300)) == pytest.approx(42, abs=3)
+
+
 def test_a_failed_quiz_is_retaken_with_new_questions_until_the_attempts_run_out(tmp_path):
     annotator, asked = Annotator(make_campaign(tmp_path, questions=4, attempts=2), "a"), []
     for _ in range(2):
