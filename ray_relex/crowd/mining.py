@@ -20,16 +20,17 @@ class Sets:
 
 
 def mine(probabilities: np.ndarray, negative: int | None, taken: np.ndarray, settings: Crowd, seed: int) -> Sets:
-    """Of each predicted relation, the surest rows are instructions and the next the quiz. `taken` rows are neither.
+    """Of each predicted label, the surest rows are instructions and the next the quiz. `taken` rows are neither.
 
-    The random share is drawn from the whole pool, and is the same in every turn.
+    The random share is drawn from the whole pool, and is the same in every turn. Voting on `taken` rows has begun, so
+    they come first.
     """
     size, draw = len(probabilities), np.random.default_rng([seed, 6])
     predicted, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
     roles, ranks = np.full(size, ANNOTATION, dtype=object), np.zeros(size)
     drawn = draw.permutation(size)[: round(settings.random_share * size)]
     roles[drawn] = RANDOM
-    for label in set(predicted.tolist()) - {negative}:
+    for label in set(predicted.tolist()):
         rows = np.flatnonzero((predicted == label) & (roles == ANNOTATION) & ~taken)
         rows = rows[np.argsort(-confidence[rows], kind="stable")]
         first, second = (math.ceil(share * len(rows)) for share in (settings.instruction_share, settings.quiz_share))
@@ -38,7 +39,8 @@ def mine(probabilities: np.ndarray, negative: int | None, taken: np.ndarray, set
     ranks[rows] = -confidence[rows]
     rows = roles == QUIZ
     ranks[rows] = in_turns(predicted[rows], shuffled[rows])
-    rows = roles == ANNOTATION
+    ranks[taken] = -1
+    rows, drawn = (roles == ANNOTATION) & ~taken, drawn[~taken[drawn]]
     ranks[rows] = _by_doubt(probabilities[rows], negative) if settings.order == "doubt" else _ranks(shuffled[rows])
     # The random rows lie evenly among the others, from the first rank to the last.
     ranks[drawn] = (np.arange(len(drawn)) + 0.5) * max(rows.sum(), 1) / max(len(drawn), 1)
