@@ -32,8 +32,10 @@ def needs_extra() -> None:
 def create(
     model: o.Model,
     pool: Annotated[list[str], o.several("Unlabelled pairs.")],
-    definitions: Annotated[str, Option(help="A table of relation and definition.", metavar="FILE")],
     out: Annotated[str, Option(help="A new folder.", metavar="CAMPAIGN")],
+    definitions: Annotated[
+        str | None, Option(help="A table of relation and definition. By default, the model's own.", metavar="FILE")
+    ] = None,
     gold: Annotated[str | None, Option(help="Teach from these labelled rows instead.", metavar="FILE")] = None,
     seed: o.Seed = None,
     config: o.Config = None,

@@ -12,11 +12,12 @@ from ray_relex.commands.train import train
 from ray_relex.config.loading import changed, read_settings, stored
 from ray_relex.config.settings import Settings
 from ray_relex.crowd import exchange, items, label_studio, people
-from ray_relex.crowd.definitions import read_definitions
+from ray_relex.crowd.definitions import meanings_of
 from ray_relex.crowd.results import Results
 from ray_relex.crowd.store import FILE_NAME, Facts, Store, state
 from ray_relex.crowd.turns import Comparison, end_turn, turn_folder
 from ray_relex.data.checks import Check
+from ray_relex.data.definitions import read_definitions
 from ray_relex.data.files import ending
 from ray_relex.data.labels import Labels, labels_in
 from ray_relex.data.reading import read_table
@@ -41,7 +42,13 @@ _POOL, _CACHE = "pool.parquet", "cache"
 
 
 def create(
-    model: str, pool: Source, definitions: str, gold: str | None, out: str, settings: Settings, progress: Progress
+    model: str,
+    pool: Source,
+    definitions: str | None,
+    gold: str | None,
+    out: str,
+    settings: Settings,
+    progress: Progress,
 ) -> Store:
     """The campaign is made in a hidden folder, and appears whole or not at all."""
     place, folder = Location.of(model), _on_this_disk(out)
@@ -51,7 +58,8 @@ def create(
     labels = card.labels
     if labels.negative is None:  # Annotators can always say that there is no relation.
         labels = Labels((*labels.names, "no_relation"), (*labels.no_relation, "no_relation"))
-    meanings = read_definitions(Location.of(definitions), labels, settings.encoding)
+    given = definitions and read_definitions(Location.of(definitions), labels.no_relation, settings.encoding, labels)
+    meanings = meanings_of(given or card.definitions, labels, definitions or "The model")
     examples = to_records(read_table(Location.of(gold), [labels.check], settings.encoding)) if gold else []
     facts = Facts(labels, meanings, settings.crowd, settings.seed, _trained_with(place, card) | {"model": str(place)})
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -60,7 +68,7 @@ def create(
         rows = ingest(
             Stages(Location.of(scratch), progress=progress), "Read the input", pool, checks, None, settings.corpus
         )
-        check_types(rows, card.types_read, "the input")
+        check_types(rows, card.known_types, "the input")
         draft = Path(scratch, "campaign")
         draft.mkdir(0o700)
         write_tables((without(table, LABEL_COLUMNS) for table in rows.tables()), Location.of(draft / _POOL))
@@ -83,7 +91,7 @@ def retrain(
     """
     folder, first = Location.of(store.file.parent), store.facts.trained_with
     places = first["sources"] | {name: some for name, some in given.items() if some}
-    if not places.keys() & {"labeled", "distant"}:
+    if not places.keys() & {"labeled", "distant", "definitions"}:
         raise InputError("The model did not come with its run, so its data is unknown; pass --labeled or --distant")
     settings = changed(
         Settings(), stored(first["settings"]) | changes | {"no_relation": store.facts.labels.no_relation}

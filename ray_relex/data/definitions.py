@@ -75,9 +75,12 @@ class Definition:
 
 
 def read_definitions(
-    source: Location, no_relation: tuple[str, ...], encoding: str = "utf-8", for_people: bool = False
+    source: Location, no_relation: tuple[str, ...], encoding: str = "utf-8", for_people: Labels | None = None
 ) -> tuple[Definition, ...]:
-    """In an order of their own. Those `for_people` need not name HEAD and TAIL, and may describe no relation too."""
+    """In an order of their own.
+
+    Those that explain a model's labels `for_people` need not name HEAD and TAIL, and may describe no relation too.
+    """
     spelling, symmetric, found = OneSpelling(no_relation), dict[str, bool](), set[Definition]()
 
     def add(row: Record) -> None:
@@ -91,6 +94,7 @@ def read_definitions(
         if flag and symmetric.setdefault(relation, _truth(flag)) != _truth(flag):
             raise RowError(f"{relation} is symmetric in one row and not in another; give all its rows one value")
         if for_people:
+            for_people.number(relation)
             found.add(Definition(relation, text, _types(heads), _types(tails)))
         elif not is_no_relation(relation, no_relation):
             found.add(Definition(relation, _sentence(text), _types(heads), _types(tails)))

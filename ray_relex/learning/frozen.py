@@ -9,9 +9,9 @@ import torch
 from torch.nn.functional import one_hot
 
 from ray_relex.data.labels import Labels
-from ray_relex.learning.kernel import MOST_ROWS, KernelRidge, fit_kernel
+from ray_relex.learning.kernel import KernelRidge, fit_kernel
 from ray_relex.learning.lexical import Words, lexical_weight, spread, type_penalties
-from ray_relex.learning.no_relation import margins
+from ray_relex.learning.no_relation import best_threshold, margins
 from ray_relex.learning.ridge import fit_ridge
 from ray_relex.learning.shares import UNKNOWN_SHARE, Ranking, Shares, expected_share, length_likeness
 from ray_relex.model.heads import Quadratic
@@ -33,7 +33,7 @@ _LEVELLING = 0.9
 _FEW_SEEDS = 10.0
 _BARRED = 50.0
 _KERNEL_SEEDS = 400
-RETHRESHOLD, OWN, JSAY, POOLW, SEEDW = 1.0, 1.0, 1.0, 0.05, 2.0
+_UNJUDGED_WEIGHT = 0.05
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,6 @@ class Dataset:
                 logits = self._adjusted(logits, spread(linear.logits - linear.logits.mean(0)), kept)
             if self.judged is not None:
                 logits = logits + self.judged
-                logits += self._bias(logits, kept) * RETHRESHOLD
             trusted = self._most_confident(logits, trusted_share)
             weights = torch.cat([_SEED_WEIGHT * self.trust[seeds] * balance, torch.ones(len(trusted))])
             rows, targets = torch.cat([seeds, pool[trusted]]), torch.cat([gold, logits[trusted].argmax(1)])
@@ -150,22 +149,18 @@ class Dataset:
             if negative is not None:
                 # Where relations are rare, self-training drifts to the unrelated pairs that look like them.
                 linear = linear.towards(anchor, _ANCHOR * (1 - kept))
-        quadratic = None
-        if self._wants_kernel(gold):
-            beliefs = combined()[pool]
-            if len(pool):
-                beliefs = beliefs + self._bias(beliefs, kept)
-            if self.judged is not None:
-                beliefs = OWN * beliefs + self.judged
-                kept = kept ** (1 - JSAY) * (max(1, int((beliefs.argmax(1) != self.labels.negative).sum())) / len(pool)) ** JSAY
-                beliefs = beliefs + self._bias(beliefs, kept)
+        quadratic, bias = None, self._bias(combined()[pool], kept)
+        if self._learns_enough(balance, steps):
+            beliefs = combined()[pool] + bias + (0 if self.judged is None else self.judged)
             kernel = self._fit_kernel(seeds, balance, beliefs)
             linear = Linear(kernel.weight, kernel.bias, self._with_twins(kernel.logits, seeds))
-            quadratic = kernel.quadratic
-        bias = self._bias(combined()[pool], kept)
-        if quadratic and negative is None:
-            bias = self._best_bias(combined()[seeds], gold)
-        elif self.judged is None and steps and len(gold) - gold.tolist().count(negative) < _MANY_SEEDS:
+            if shares and self.judged is not None and self.share is None:
+                kept = max(1, len(pool) - beliefs.argmax(1).tolist().count(negative)) / len(pool)
+                shares = Shares(kept, kept, shares.fairness)
+            quadratic, bias = kernel.quadratic, self._bias(combined()[pool], kept)
+            if not shares and self.judged is None:
+                bias[self.labels.negative] = best_threshold(combined()[seeds], gold, self.labels.negative)
+        elif steps and len(gold) - gold.tolist().count(negative) < _MANY_SEEDS:
             # A threshold that few seeds set is there to hold relations back, never to force one on a pair.
             bias = bias.lerp(bias.clamp(min=0), shares.fairness if shares else 1.0)
         of_features, of_signatures = linear.weight.tensor_split([self.features.shape[1]])
@@ -180,28 +175,18 @@ class Dataset:
             quadratic=quadratic,
         )
 
-    def _wants_kernel(self, gold: torch.Tensor) -> bool:
-        """It learns which pairs belong together, which takes some hundreds of labels, or a judge."""
-        return self.labels.negative is not None and (self.judged is not None or len(gold) >= _KERNEL_SEEDS)
+    def _learns_enough(self, balance: torch.Tensor, steps: int) -> bool:
+        """Whether a kernel pays. It tells related pairs from others, given some hundreds of labels or a judge."""
+        enough = self.judged is not None or float(balance.sum()) >= _KERNEL_SEEDS
+        return enough and self.labels.negative is not None and bool(steps or not len(self.pool))
 
     def _fit_kernel(self, seeds: torch.Tensor, balance: torch.Tensor, beliefs: torch.Tensor) -> KernelRidge:
-        """To the seeds' labels and to these logits of the pool. Where rows are too many, the seeds come first."""
+        """To the seeds' labels, and to these logits of the pool."""
         unseen = ~torch.isin(self.pool, self.twins[seeds])
         rows = torch.cat([seeds, self.pool[unseen]])
         targets = torch.cat([one_hot(self.gold[seeds], len(self.labels)), beliefs[unseen].softmax(1)]) / _TEMPERATURE
-        of_pool = POOLW if self.judged is None else 1.0
-        weights = torch.cat([SEEDW * self.trust[seeds] * balance, torch.full((int(unseen.sum()),), of_pool)])
-        draw = torch.rand(len(rows), generator=torch.Generator().manual_seed(0))
-        chosen = (draw / weights).argsort()[:MOST_ROWS]
-        return fit_kernel(self._inputs, self.features, rows[chosen], targets[chosen], weights[chosen])
-
-    def _best_bias(self, logits: torch.Tensor, gold: torch.Tensor) -> torch.Tensor:
-        """The threshold that gives these rows the best F1."""
-        assert self.labels.negative is not None
-        margin, relation = margins(logits, self.labels.negative)
-        order = margin.argsort(descending=True)
-        f1 = (relation == gold)[order].cumsum(0) / (torch.arange(len(gold)) + 1 + (gold != self.labels.negative).sum())
-        return one_hot(torch.tensor(self.labels.negative), len(self.labels)) * margin[order[f1.argmax()]]
+        of_pool = torch.full((len(rows) - len(seeds),), _UNJUDGED_WEIGHT if self.judged is None else 1.0)
+        return fit_kernel(self._inputs, self.features, rows, targets, torch.cat([balance, of_pool]))
 
     @cached_property
     def _signature_features(self) -> torch.Tensor:

@@ -7,7 +7,7 @@ import torch
 from ray_relex.learning.ridge import solve_dual
 from ray_relex.model.heads import Quadratic
 
-MOST_ROWS = 7000  # The time grows with their cube.
+_MOST_ROWS = 7000  # The time grows with their cube.
 _DIRECTIONS, _MOST_WEIGHTS = 256, 2**22
 _PENALTY = 0.1
 _BIAS_KERNEL = 0.1
@@ -29,7 +29,10 @@ def fit_kernel(
     """Linear in the `inputs`, and of second degree in the main directions of the `features`. It learns these `rows`.
 
     The result is stored as a matrix for each class, so its size and its speed do not depend on the number of rows.
+    Where they are too many, it draws some by their weights.
     """
+    chosen = (torch.rand(len(rows), generator=torch.Generator().manual_seed(0)) / weights).argsort()[:_MOST_ROWS]
+    rows, targets, weights = rows[chosen], targets[chosen], weights[chosen]
     classes, centre = targets.shape[1], features[rows].mean(0)
     count = min(_DIRECTIONS, features.shape[1], int((_MOST_WEIGHTS / classes) ** 0.5))
     quadratic = Quadratic(features.shape[1], count, classes)

@@ -20,6 +20,15 @@ def margins(scores: torch.Tensor, negative: int) -> tuple[torch.Tensor, torch.Te
     return best - scores[:, negative], relation
 
 
+def best_threshold(scores: torch.Tensor, gold: torch.Tensor, negative: int | None) -> float:
+    """The margin from which to give a relation, for the best F1 on these rows."""
+    assert negative is not None
+    margin, relation = margins(scores, negative)
+    order = margin.argsort(descending=True)
+    f1 = (relation == gold)[order].cumsum(0) / (torch.arange(1, len(gold) + 1) + (gold != negative).sum())
+    return float(margin[order[f1.argmax() :][:2]].mean())
+
+
 @torch.no_grad()
 def match_rejections(student: Network, table: pa.Table, taught: np.ndarray) -> None:
     """Move the student's threshold so that it calls as many of these rows no relation as its teacher did.

@@ -1,6 +1,7 @@
 """`relex train --definitions`, with a simulated judge behind a mock server."""
 
 import json
+from contextlib import closing
 
 import pyarrow.parquet as pq
 import pytest
@@ -9,6 +10,7 @@ from helpers import read_json, read_jsonl, write_jsonl
 from oracle import DEFINITIONS, POOL, SEEDS, TEST, decide
 
 from ray_relex import Extractor, FactExtractor
+from ray_relex.crowd.store import Store
 from ray_relex.model.card import Card
 from ray_relex.pipeline import judging
 from ray_relex.storage import Location
@@ -122,6 +124,23 @@ def test_a_symmetric_relation_is_asked_learnt_and_merged_both_ways(defined, serv
         "extract", "--model", model, "--input", write_jsonl(tmp_path / "d.jsonl", rows), "--out", tmp_path / "f.jsonl"
     )
     assert (len(read_jsonl(tmp_path / "f.mentions.jsonl")), len(read_jsonl(tmp_path / "f.jsonl"))) == (2, 1)
+
+
+def test_a_campaign_takes_the_models_definitions_and_retrains_without_asking_again(defined, server, relex, tmp_path):
+    defined("run", *FROZEN)
+    asked, campaign = len(server.questions), tmp_path / "campaign"
+    given = ["--model", tmp_path / "run" / "model", "--pool", tmp_path / "unlabeled.jsonl"]
+    assert relex("crowd", "create", *given, "--out", campaign)[0] == 0
+    with closing(Store.open(campaign)) as store:
+        assert store.facts.definitions[store.facts.labels.number("acquired")] == "HEAD bought TAIL."
+    relex("crowd", "export", campaign, "--what", "tasks", "--limit", 20, "--out", tmp_path / "tasks.jsonl")
+    votes = [
+        {"id": row["id"], "worker": "simulated", "label": "founded"} for row in read_jsonl(tmp_path / "tasks.jsonl")
+    ]
+    assert relex("crowd", "import", campaign, write_jsonl(tmp_path / "votes.jsonl", votes))[0] == 0
+    status, _, errors = relex("crowd", "retrain", campaign, "--set", "cluster.ray=false")
+    assert status == 0, errors
+    assert len(server.questions) == asked
 
 
 def test_types_that_fit_no_pair_are_reported_with_those_that_the_corpus_has(defined):

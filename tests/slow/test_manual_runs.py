@@ -1,4 +1,7 @@
-"""The manual's commands, as written, but with the tiny encoder. Those of the benchmarks page take hours."""
+"""The manual's commands, as written, but with the tiny encoder and a mock language model.
+
+Those of the benchmarks page take hours.
+"""
 
 import csv
 import os
@@ -6,6 +9,7 @@ import subprocess
 import sys
 
 import pytest
+from chat_server import chat_server
 from helpers import ROOT, entities, read_jsonl, records
 from hosts import BIN
 from manual import PAGES, blocks
@@ -27,6 +31,8 @@ ray() {
 }
 relex() {
     case "$1 $2" in
+        "train --definitions")
+            command relex "${@/http:*v1/$JUDGE}" --encoder "$TINY" --set judge.questions=150 --set corpus.sample=600 ;;
         train* | distill*) command relex "$@" --encoder "$TINY" ;;
         tune*) command relex "$@" --encoder "$TINY" --trials 2 --folds 2 ;;
         reproduce*) command relex "$@" --encoder "$TINY" --seeds 1 --methods frozen ;;
@@ -41,7 +47,8 @@ for row in open("tasks.jsonl"): print(json.loads(row)["id"] + ",simulated,founde
     esac
 }
 """
-ORDER = ["tutorial.md", "README.md", "documents.md", "commands.md", "search.md", "crowd.md", "cluster.md"]
+ORDER = ["tutorial.md", "README.md", "definitions.md"]
+ORDER += ["documents.md", "commands.md", "search.md", "crowd.md", "cluster.md"]
 
 
 def write_csv(file, rows):
@@ -69,7 +76,8 @@ def folder(tmp_path_factory, files, real_data):
         kept = ("founded", "works_for", "no_relation")
         more = (row for row in read_jsonl(files["labeled"]) if row["relation"] in kept)
         csv.writer(seeds).writerows((row["text"], row["relation"]) for row in more)
-    (folder / "definitions.csv").write_text(blocks("crowd.md", "csv")[0])
+    (folder / "meanings.csv").write_text(blocks("crowd.md", "csv")[0])
+    (folder / "definitions.csv").write_text(blocks("definitions.md", "csv")[0])
     (folder / "space.yaml").write_text(blocks("search.md", "yaml")[0])
     return folder
 
@@ -85,6 +93,8 @@ def test_a_page_runs(folder, encoder, page):
         file.unlink()
     environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}", "TINY": encoder, "CHECKOUT": str(ROOT)}
     commands = [["bash", "-c", STAND_INS + "".join(blocks(page, "sh"))]]
-    for command in commands + [[sys.executable, "-c", block] for block in blocks(page, "python")]:
-        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=1200)
-        assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
+    with chat_server(lambda sentence, statement: statement.split()[2] in sentence) as judge:
+        environment["JUDGE"] = judge.url
+        for command in commands + [[sys.executable, "-c", block] for block in blocks(page, "python")]:
+            done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=1200)
+            assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
