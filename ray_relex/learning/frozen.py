@@ -12,7 +12,7 @@ from ray_relex.data.labels import Labels
 from ray_relex.learning.kernel import KernelRidge, fit_kernel
 from ray_relex.learning.lexical import Words, lexical_weight, spread, type_penalties
 from ray_relex.learning.no_relation import best_threshold, margins
-from ray_relex.learning.ridge import fit_ridge
+from ray_relex.learning.ridge import fit_ridge, groups_of
 from ray_relex.learning.shares import UNKNOWN_SHARE, Ranking, Shares, expected_share, length_likeness
 from ray_relex.model.heads import Quadratic
 from ray_relex.model.lexical import objections
@@ -32,7 +32,7 @@ _ANCHOR = 0.5
 _LEVELLING = 0.9
 _FEW_SEEDS = 10.0
 _BARRED = 50.0
-_KERNEL_SEEDS = 400
+_KERNEL_SEEDS = 200
 _UNJUDGED_WEIGHT = 0.05
 
 
@@ -78,7 +78,8 @@ class Dataset:
     each row's text, and `entities_per_pair` is the mean over the pool's sentences.
 
     For each seed, `trust` weighs it against one that is vouched for, `typical` says that it was not picked for
-    being hard, and `twins` is the row of the pool that is the same pair, or -1.
+    being hard, and `twins` is the row of the pool that is the same pair, or -1. `sentences` numbers the seeds'
+    texts: a seed is scored without the others of its sentence, as a row of the pool has no such help.
 
     `barred` [rows, classes] marks what declared types rule out. `judged` [pool, classes] is a judge's evidence, which
     has a say in the labels that the pool is given, and is no part of the fitted teacher.
@@ -94,6 +95,7 @@ class Dataset:
     trust: torch.Tensor
     typical: torch.Tensor
     twins: torch.Tensor
+    sentences: torch.Tensor
     lengths: np.ndarray
     entities_per_pair: float
     share: float | None = None
@@ -186,7 +188,7 @@ class Dataset:
         rows = torch.cat([seeds, self.pool[unseen]])
         targets = torch.cat([one_hot(self.gold[seeds], len(self.labels)), beliefs[unseen].softmax(1)]) / _TEMPERATURE
         of_pool = torch.full((len(rows) - len(seeds),), _UNJUDGED_WEIGHT if self.judged is None else 1.0)
-        return fit_kernel(self._inputs, self.features, rows, targets, torch.cat([balance, of_pool]))
+        return fit_kernel(self._inputs, self.features, rows, targets, torch.cat([balance, of_pool]), self._groups)
 
     @cached_property
     def _signature_features(self) -> torch.Tensor:
@@ -204,6 +206,10 @@ class Dataset:
     @cached_property
     def _inputs(self) -> torch.Tensor:
         return torch.cat([self.features, self._signature_features[self.signatures]], 1)
+
+    @cached_property
+    def _groups(self) -> torch.Tensor:
+        return torch.cat([self.sentences, torch.full((len(self.pool),), -1)])
 
     def _balance(self, seeds: torch.Tensor) -> torch.Tensor:
         """Weights by which no relation outweighs the median one: how many seeds it has is its labeller's choice.
@@ -238,7 +244,9 @@ class Dataset:
         seeds = rows[rows < len(self.gold)]
         kept = ~torch.isin(rows, self.twins[seeds])
         targets = one_hot(labels[kept], len(self.labels)) / _TEMPERATURE
-        ridge = fit_ridge(self._inputs[rows[kept]], targets, weights[kept], penalty)
+        ridge = fit_ridge(
+            self._inputs[rows[kept]], targets, weights[kept], penalty, groups_of(self._groups[rows[kept]])
+        )
         logits = ridge.scores(self._inputs).index_copy(0, rows[kept], ridge.held_out)
         return Linear(ridge.weight, ridge.bias, self._with_twins(logits, seeds))
 

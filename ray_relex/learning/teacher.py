@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from scipy.special import softmax
 
@@ -152,7 +153,7 @@ def _fit(network: Network, inputs: TeacherInputs, settings: Settings) -> Teacher
 
 def _dataset(network: Network, inputs: TeacherInputs) -> tuple[Dataset, torch.Tensor]:
     """Also the basis [the head's features, the dataset's] that its features are in."""
-    head, labels, texts = network.head, network.card.labels, inputs.table["text"]
+    head, labels, texts, count = network.head, network.card.labels, inputs.table["text"], len(inputs.seeds.bags)
     assert isinstance(head, SpanHead)
     pooled, tokenised = torch.from_numpy(inputs.pooled), network.tokenizer(inputs.table)
     head.standardise_on(pooled)
@@ -168,7 +169,8 @@ def _dataset(network: Network, inputs: TeacherInputs) -> tuple[Dataset, torch.Te
         between=torch.from_numpy(inputs.between).float(),
         trust=torch.where(torch.from_numpy(inputs.seeds.vouched), 1.0, _UNVOUCHED_TRUST),
         typical=torch.from_numpy(inputs.seeds.typical),
-        twins=_twins(inputs.table, len(inputs.seeds.bags)),
+        twins=_twins(inputs.table, count),
+        sentences=torch.tensor(pc.index_in(texts[:count], texts[:count].unique()).to_pylist()),
         lengths=np.array([len(text) for text in texts.to_pylist()]),
         entities_per_pair=inputs.entities_per_pair,
         share=inputs.share,
@@ -176,7 +178,7 @@ def _dataset(network: Network, inputs: TeacherInputs) -> tuple[Dataset, torch.Te
     )
     if network.card.known_types.declared:
         barred = ~allowed_classes(inputs.table, network.card.definitions, labels)
-        barred[: len(dataset.gold)] = False  # A seed that the types rule out still shows what its relation is like.
+        barred[:count] = False  # A seed that the types rule out still shows what its relation is like.
         dataset = replace(dataset, barred=torch.from_numpy(barred))
     return dataset, basis
 
