@@ -18,6 +18,7 @@ from ray_relex.learning.frozen import Dataset
 from ray_relex.learning.lexical import Words, type_penalties
 from ray_relex.learning.metrics import estimate_f1
 from ray_relex.learning.no_relation import LONE_PAIR, neighbours
+from ray_relex.learning.ridge import fit_ridge, groups_of
 
 FROZEN = ("--method", "frozen", "--set", "precision=fp32")
 
@@ -80,6 +81,33 @@ def test_a_seed_that_is_also_in_the_pool_does_not_vouch_for_itself():
     fitted = replace(dataset, features=features, twins=torch.arange(20, 40)).fit(torch.arange(20), 5)
     assert torch.equal(fitted.logits[:20], fitted.logits[20:40])
     assert (fitted.logits[:20].argmax(1) == dataset.gold).float().mean() < 0.8
+
+
+@pytest.mark.parametrize("width", [5, 60])
+def test_a_group_is_scored_as_by_a_fit_without_it(width):
+    torch.manual_seed(0)
+    features, targets, weights = torch.randn(30, width), torch.randn(30, 3), torch.rand(30) + 0.1
+    groups = groups_of(torch.tensor([7, -1, 3, 7, -1, 7, 2, 3] + [-1] * 22))
+    assert [rows.tolist() for rows in groups] == [[2, 7], [0, 3, 5]]
+    held_out = fit_ridge(features, targets, weights, 0.5, groups).held_out
+    for rows in [*groups, torch.tensor([6])]:
+        others = ~torch.isin(torch.arange(30), rows)
+        without = fit_ridge(features[others], targets[others], weights[others], 0.5)
+        torch.testing.assert_close(held_out[rows], without.scores(features[rows]), atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize(("count", "least", "most"), [(60, 0, 0.75), (600, 0.9, 1)])
+def test_many_seeds_teach_which_head_goes_with_which_tail(count, least, most):
+    """A pair is related if two of its features have one sign, which no linear model can learn."""
+    torch.manual_seed(0)
+    features = normalize(torch.randn(count + 500, 6))
+    gold = (features[:, 0] * features[:, 1] < 0).long()
+    seeds = torch.ones(count), torch.ones(count, dtype=torch.bool), torch.full((count,), -1), torch.arange(count)
+    words, untyped = Words(torch.randn(count, 5), None, None, None), torch.zeros(count, dtype=torch.long)
+    given = Labels(("a", "none"), ("none",)), gold[:count], features[:count], words, untyped, 2, torch.zeros(0)
+    fitted = Dataset(*given, *seeds, np.full(count, 50), LONE_PAIR).fit(torch.arange(count), 0)
+    logits = features @ fitted.weight + fitted.bias + (fitted.quadratic(features) if fitted.quadratic else 0)
+    assert least < (logits.argmax(1) == gold)[count:].float().mean() < most
 
 
 def test_one_wrong_label_among_many_does_not_allow_its_types():
