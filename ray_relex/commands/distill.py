@@ -30,7 +30,12 @@ def distill(
     settings = replace(settings, method="auto", encoder=settings.distill.encoder, max_tokens=card.max_tokens)
     blueprint, fits = Blueprint.of(settings), PairTokenizer.load(place, card).check
     params = {"distill": asdict(settings.distill), "seed": settings.seed, "precision": settings.precision}
-    bounds = [settings.corpus.sample, settings.corpus.max_student_rows, settings.corpus.label_all]
+    bounds = [
+        settings.corpus.sample,
+        settings.corpus.max_student_rows,
+        settings.corpus.label_all,
+        settings.teacher.counterexamples,
+    ]
     key = digest([params, bounds, blueprint.key, source.key, sources.fingerprints("test")])
     with open_run(out, key, sources.places, settings, overwrite, progress, place) as run:
         reader = Reader(blueprint, sources, run.stages, run.folder.rejects)

@@ -78,8 +78,8 @@ class Dataset:
     each row's text, and `entities_per_pair` is the mean over the pool's sentences.
 
     For each seed, `trust` weighs it against one that is vouched for, `typical` says that it was not picked for
-    being hard, and `twins` is the row of the pool that is the same pair, or -1. `sentences` numbers the seeds'
-    texts: a seed is scored without the others of its sentence, as a row of the pool has no such help.
+    being hard, and `twins` is the row of the pool that is the same pair, or -1. `sentences` numbers each
+    row's text: a row of new text gets no help from the other pairs of its sentence, so they are left out with it.
 
     `barred` [rows, classes] marks what declared types rule out. `judged` [pool, classes] is a judge's evidence, which
     has a say in the labels that the pool is given, and is no part of the fitted teacher.
@@ -188,7 +188,7 @@ class Dataset:
         rows = torch.cat([seeds, self.pool[unseen]])
         targets = torch.cat([one_hot(self.gold[seeds], len(self.labels)), beliefs[unseen].softmax(1)]) / _TEMPERATURE
         of_pool = torch.full((len(rows) - len(seeds),), _UNJUDGED_WEIGHT if self.judged is None else 1.0)
-        return fit_kernel(self._inputs, self.features, rows, targets, torch.cat([balance, of_pool]), self._groups)
+        return fit_kernel(self._inputs, self.features, rows, targets, torch.cat([balance, of_pool]), self.sentences)
 
     @cached_property
     def _signature_features(self) -> torch.Tensor:
@@ -206,10 +206,6 @@ class Dataset:
     @cached_property
     def _inputs(self) -> torch.Tensor:
         return torch.cat([self.features, self._signature_features[self.signatures]], 1)
-
-    @cached_property
-    def _groups(self) -> torch.Tensor:
-        return torch.cat([self.sentences, torch.full((len(self.pool),), -1)])
 
     def _balance(self, seeds: torch.Tensor) -> torch.Tensor:
         """Weights by which no relation outweighs the median one: how many seeds it has is its labeller's choice.
@@ -244,9 +240,9 @@ class Dataset:
         seeds = rows[rows < len(self.gold)]
         kept = ~torch.isin(rows, self.twins[seeds])
         targets = one_hot(labels[kept], len(self.labels)) / _TEMPERATURE
-        ridge = fit_ridge(
-            self._inputs[rows[kept]], targets, weights[kept], penalty, groups_of(self._groups[rows[kept]])
-        )
+        # A row of the pool weighs too little to help its neighbours.
+        groups = groups_of(torch.where(rows < len(self.gold), self.sentences[rows], -1)[kept])
+        ridge = fit_ridge(self._inputs[rows[kept]], targets, weights[kept], penalty, groups)
         logits = ridge.scores(self._inputs).index_copy(0, rows[kept], ridge.held_out)
         return Linear(ridge.weight, ridge.bias, self._with_twins(logits, seeds))
 

@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 import torch
 
 from ray_relex.data.schema import pairs_of
-from ray_relex.learning.calibration import logits_of
 from ray_relex.model.network import Network
 
 LONE_PAIR = 2.0  # The entities for each pair, in a sentence that has one pair.
@@ -30,16 +29,16 @@ def best_threshold(scores: torch.Tensor, gold: torch.Tensor, negative: int | Non
 
 
 @torch.no_grad()
-def match_rejections(student: Network, table: pa.Table, taught: np.ndarray) -> None:
-    """Move the student's threshold so that it calls as many of these rows no relation as its teacher did.
+def match_rejections(student: Network, logits: torch.Tensor, taught: np.ndarray) -> None:
+    """Move the student's threshold so that it rejects as many rows as its teacher did. `logits` are its own of them.
 
     Most confident rows have no relation, so learning them moves the threshold that the teacher set for the best F1.
     """
     negative = student.card.labels.negative
     assert negative is not None
     if 0 < (share := float((taught.argmax(1) == negative).mean())) < 1:
-        margin, _ = margins(torch.from_numpy(logits_of(student.run(table))), negative)
-        student.head.linear.bias[negative] += float(margin.quantile(share)) * student.card.temperature
+        margin, _ = margins(logits, negative)
+        student.head.linear.bias[negative] += float(margin.nan_to_num().quantile(share))
 
 
 def neighbours(table: pa.Table, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -170,7 +170,7 @@ def _dataset(network: Network, inputs: TeacherInputs) -> tuple[Dataset, torch.Te
         trust=torch.where(torch.from_numpy(inputs.seeds.vouched), 1.0, _UNVOUCHED_TRUST),
         typical=torch.from_numpy(inputs.seeds.typical),
         twins=_twins(inputs.table, count),
-        sentences=torch.tensor(pc.index_in(texts[:count], texts[:count].unique()).to_pylist()),
+        sentences=torch.tensor(pc.index_in(texts, texts.unique()).to_pylist()),
         lengths=np.array([len(text) for text in texts.to_pylist()]),
         entities_per_pair=inputs.entities_per_pair,
         share=inputs.share,

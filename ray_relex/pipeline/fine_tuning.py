@@ -3,7 +3,9 @@
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
+import torch
 
 from ray_relex.config.settings import Training
 from ray_relex.data.schema import TYPED_PAIR
@@ -11,6 +13,7 @@ from ray_relex.data.shards import Shards
 from ray_relex.data.symmetry import gold_of
 from ray_relex.distributed.placement import Work
 from ray_relex.distributed.work import Advance, Summary
+from ray_relex.learning.counterexamples import reject_counterexamples
 from ray_relex.learning.methods import Method, Targets
 from ray_relex.learning.metrics import micro_f1
 from ray_relex.learning.no_relation import match_rejections
@@ -30,16 +33,12 @@ _MATCHED_ROWS = 2000
 
 @dataclass(frozen=True)
 class PoolPhase:
-    """At most `max_rows` of the pool, learnt as the `method` says.
-
-    With `keeps_threshold`, the model ends by calling as many rows no relation as its teacher did.
-    """
+    """At most `max_rows` of the pool, learnt as the `method` says."""
 
     pool: Pool
     method: Method
     max_rows: int
     quota: Quota | None
-    keeps_threshold: bool
 
     @property
     def key(self) -> list[object]:
@@ -70,13 +69,14 @@ class FineTune:
     checkpoint_seconds: float
     until: float = 1.0
     dev: Shards | None = None
+    counterexamples: bool = False
 
     def run(self, stages: Stages, kind: str, title: str, nature: Work = Work.FIT) -> Model:
         # Without a pool its settings are unused, and so are kept out of the key.
         training = self.training if self.pool else replace(self.training, pool_epochs=1, max_pool_steps=None)
         phases = [phase and phase.key for phase in (self.pool, self.seeds)]
         key = [self.start.key, *phases, asdict(training), self.seed, self.hardware.precision]
-        key += [self.dev and self.dev.key]
+        key += [self.dev and self.dev.key, self.counterexamples]
         # A paused fit leaves its checkpoint where the whole fit will look for it.
         checkpoint = stages.place(kind, [key, 1.0]) / "checkpoint.pt"
 
@@ -97,10 +97,8 @@ class FineTune:
         losses = train(network, phases, self.training, self.seed, checkpoint, advance, *pauses, dev_score or None)
         rank, workers = worker_rank()
         if rank == 0:
-            if self.pool and self.pool.keeps_threshold and not network.card.closed_set:
-                drawn = self.pool.pool.draw(min(_MATCHED_ROWS, self.pool.max_rows), range(len(GROUPS)), self.seed)
-                assert drawn
-                match_rejections(network, *drawn)
+            if network.card.head == "spans" and not network.card.closed_set:
+                self._set_line(network)
             network.save(out)
         metrics: Summary = {"workers": workers}
         for phase in phases:
@@ -108,6 +106,23 @@ class FineTune:
             metrics[phase.name] = {"rows": len(phase.tokenised), "loss": losses[:steps]}
             losses = losses[steps:]
         return {"metrics": metrics}
+
+    def _set_line(self, network: Network) -> None:
+        """Fine-tuning moves the line between related and unrelated pairs, and forgets the teacher's counterexamples."""
+        if self.pool:
+            drawn = self.pool.pool.draw(min(_MATCHED_ROWS, self.pool.max_rows), range(len(GROUPS)), self.seed)
+            assert drawn
+            table, taught = drawn[0].select(TYPED_PAIR), drawn[1]
+        else:
+            assert self.seeds
+            rows = np.random.default_rng(self.seed).permutation(len(self.seeds.table))[:_MATCHED_ROWS]
+            table, taught = self.seeds.table.take(rows), self.seeds.targets.weights[rows]
+        pooled = network.run(table, pooled=True)
+        logits = torch.from_numpy(network.logits(table, pooled))
+        if self.counterexamples:
+            logits = reject_counterexamples(network, table, pooled, logits, np.zeros(0, int), self.seed)
+        if self.pool:
+            match_rejections(network, logits, taught)
 
     def _phases(self, network: Network) -> list[Phase]:
         training, phases = self.training, []

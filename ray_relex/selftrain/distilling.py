@@ -50,8 +50,9 @@ def distil(stages: Stages, blueprint: Blueprint, source: Model, corpus: Shards, 
     labelled = labelling.label(stages, "Label the corpus", source, corpus, hardware, known, enough)
     pool = classify(stages, "Classify the corpus", labelled, theirs)
     method = METHODS["auto"] if settings.distill.negative_loss else Method("spans", soft=True)
-    phase = PoolPhase(pool, method, settings.corpus.max_student_rows, quota, keeps_threshold=True)
+    phase = PoolPhase(pool, method, settings.corpus.max_student_rows, quota)
     fit = FineTune(start, phase, None, settings.distill, settings.seed, hardware, settings.cluster.checkpoint_seconds)
+    fit = replace(fit, counterexamples=settings.teacher.counterexamples)
     student = in_int8(stages, "student", fit.run(stages, "student", "Train the student"), corpus, settings.precision)
 
     models = {"teacher": source, "student": student}

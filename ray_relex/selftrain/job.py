@@ -102,7 +102,9 @@ class Job:
         seeds = SeedPhase(table, targets, training.seed_epochs, [inputs.seeds.key, self.held_out])
         dev = inputs.held_out["dev"] if isinstance(training, PaperTraining) and training.best_on_dev else None
         pauses = settings.cluster.checkpoint_seconds, until
-        fit = FineTune(start, pool, seeds, training, settings.seed, self.hardware, *pauses, dev)
+        fit = FineTune(
+            start, pool, seeds, training, settings.seed, self.hardware, *pauses, dev, settings.teacher.counterexamples
+        )
         nature = Work.TRIAL_FIT if self.own.folder != self.shared.folder else Work.FIT
         model = fit.run(stages, role, title, nature)
         return Trained(role, model, stages, seed_labels, pool.pool if pool else None)

@@ -44,8 +44,7 @@ class Round:
     def train_student(self, classified: pool.Pool | None, until: float) -> Trained:
         job, teacher = self.job, self.teacher
         training, most = teacher.student_training(job), job.settings.corpus.max_student_rows
-        learning = job.blueprint.method, most, self._quota(), teacher.students_keep_threshold
-        phase = PoolPhase(classified, *learning) if classified else None
+        phase = PoolPhase(classified, job.blueprint.method, most, self._quota()) if classified else None
         title, start = self._title("Train the student"), teacher.student_start(job, self.taught_by)
         return job.fine_tune("student", title, start, training, self.taught_by.seed_labels, phase, until)
 

@@ -106,7 +106,7 @@ def test_the_labelled_corpus_has_each_row_once_and_the_sample_is_not_encoded_aga
 
 def test_the_student_starts_as_its_teachers_exact_copy(train, files, tmp_path, monkeypatch):
     monkeypatch.setattr(fine_tuning, "train", lambda *arguments: [])
-    monkeypatch.setattr(fine_tuning, "match_rejections", lambda *arguments: None)
+    monkeypatch.setattr(fine_tuning.FineTune, "_set_line", lambda *arguments: None)
     train(tmp_path, dev=files["dev"])
     (teacher,), (student,) = stages(tmp_path, "teacher"), stages(tmp_path, "student")
     assert same_weights(teacher / "model", student / "model")

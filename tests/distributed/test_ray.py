@@ -12,8 +12,11 @@ import numpy as np
 import psutil
 import pyarrow.parquet as pq
 import pytest
+import torch
 from helpers import overridden, read_json, read_jsonl, records, stages, write_jsonl
+from oracle import DEFINITIONS, POOL
 from safetensors.numpy import load_file
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from ray_relex import Extractor
 
@@ -89,6 +92,26 @@ def test_a_large_input_is_predicted_by_actors_as_it_is_in_one_process(trained, f
     expected = Extractor.load(trained / "model", precision="fp32").predict(rows[:400]) * 250
     assert written["id"].to_pylist() == [row["id"] for row in rows]
     assert written["confidence"].to_pylist() == pytest.approx([row["confidence"] for row in expected], abs=1e-4)
+
+
+def test_the_judge_answers_on_actors_as_it_does_in_one_process(train, encoder, tmp_path):
+    torch.manual_seed(0)
+    classes = dict(enumerate(["entailment", "not_entailment"]))
+    AutoModelForSequenceClassification.from_pretrained(encoder, id2label=classes).save_pretrained(tmp_path / "judge")
+    AutoTokenizer.from_pretrained(encoder).save_pretrained(tmp_path / "judge")
+    (tmp_path / "definitions.csv").write_text(DEFINITIONS)
+    options = ["--definitions", tmp_path / "definitions.csv", "--unlabeled", write_jsonl(tmp_path / "pool.jsonl", POOL)]
+    options += ["--judge", tmp_path / "judge", "--encoder", encoder, "--method", "frozen", "--set", "precision=fp32"]
+    train(tmp_path / "here" / "run", *options, labeled=None, test=None)
+    _, output, *_ = watched("train", *options, "--set", "cluster.actors=2", "--out", tmp_path / "ray" / "run")
+    assert "The judge is asked on Ray Data" in output, output
+    here, on_ray = (
+        np.sort(np.concatenate([np.load(file) for file in tmp_path.glob(f"{name}/judge-answers/*/*.npy")]))
+        for name in ("here", "ray")
+    )
+    assert here["question"].tolist() == on_ray["question"].tolist()
+    assert len(here) > 300
+    np.testing.assert_allclose(on_ray["answer"], here["answer"], atol=1e-4)
 
 
 def test_the_bare_job_runs_the_demo_and_says_where_the_results_are(head):

@@ -34,7 +34,7 @@ def clusters(names, pool_sizes, noise, seed_noise=None, entities_per_pair=LONE_P
     words = Words(torch.randn(len(classes), 5), None, None, None)
     untyped = torch.zeros(len(classes), dtype=torch.long)
     seeds = torch.ones(len(gold)), torch.ones(len(gold), dtype=torch.bool), torch.full_like(gold, -1)
-    seeds += (torch.arange(len(gold)),)
+    seeds += (torch.arange(len(classes)),)
     given = Labels(names, ("none",)), gold, features, words, untyped, 2, torch.zeros(len(truth)), *seeds
     return Dataset(*given, lengths=np.full(len(classes), 50), entities_per_pair=entities_per_pair), truth
 

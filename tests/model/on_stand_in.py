@@ -142,7 +142,7 @@ def test_a_fit_that_is_paused_and_resumed(encoder, table, tmp_path, method, mask
             network = Network.load(model).place(device, "fp32")
             phase = Phase("seeds", network.tokenizer(table), Targets.of_labels(labels, 3), epochs=1)
             losses = train(network, [phase], training, 0, folder / "checkpoint.pt", lambda *_: None, until)
-        match_rejections(network, table, np.eye(3)[labels])
+        match_rejections(network, torch.from_numpy(network.logits(table)), np.eye(3)[labels])
         network.save(folder / "model")
         return losses, Network.load(folder / "model").eval().run(table)
 

@@ -7,6 +7,7 @@ import uuid
 
 import numpy as np
 import pytest
+import torch
 from filelock import Timeout
 from helpers import mlflow_runs, read_json, records, stages
 from mlflow import MlflowClient
@@ -106,6 +107,6 @@ def test_a_student_rejects_as_many_rows_as_its_teacher(trained, files):
     taught, negative = network.run(table), network.card.labels.negative
     network.head.linear.bias.data[negative] += 5
     rejected = [(taught.argmax(1) == negative).sum(), (network.run(table).argmax(1) == negative).sum()]
-    match_rejections(network, table, taught)
+    match_rejections(network, torch.from_numpy(network.logits(table)), taught)
     assert rejected[1] > rejected[0] + 20
     np.testing.assert_allclose((network.run(table).argmax(1) == negative).sum(), rejected[0], atol=1)

@@ -33,8 +33,6 @@ _EPOCHS_ON_MANY, _MOST_SEED_ROWS_SEEN = 6, 64_000
 
 
 class ClosedFormTeacher:
-    students_keep_threshold = True
-
     def read(self, reader: Reader) -> Inputs:
         return reader.from_seeds()
 

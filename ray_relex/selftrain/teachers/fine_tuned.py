@@ -11,8 +11,6 @@ from ray_relex.selftrain.reader import Reader
 
 
 class FineTunedTeacher:
-    students_keep_threshold = False
-
     def read(self, reader: Reader) -> Inputs:
         method = reader.blueprint.settings.method
         if reader.sources.distant:

@@ -12,9 +12,6 @@ from ray_relex.selftrain.reader import Reader
 
 
 class Teacher(Protocol):
-    students_keep_threshold: bool
-    """Whether a student ends by calling as many rows no relation as its teacher did."""
-
     def read(self, reader: Reader) -> Inputs:
         """The run's rows. Files that this teacher cannot learn from are refused."""
 
