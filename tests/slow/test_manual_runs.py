@@ -77,7 +77,6 @@ def folder(tmp_path_factory, files, real_data):
         more = (row for row in read_jsonl(files["labeled"]) if row["relation"] in kept)
         csv.writer(seeds).writerows((row["text"], row["relation"]) for row in more)
     (folder / "meanings.csv").write_text(blocks("crowd.md", "csv")[0])
-    (folder / "definitions.csv").write_text(blocks("definitions.md", "csv")[0])
     (folder / "space.yaml").write_text(blocks("search.md", "yaml")[0])
     return folder
 
@@ -91,6 +90,8 @@ def test_a_page_runs(folder, encoder, page):
     """Later pages use what the tutorial made, and write their own facts."""
     for file in folder.glob("facts.*"):
         file.unlink()
+    if page in ("README.md", "definitions.md"):
+        (folder / "definitions.csv").write_text(blocks(page, "csv")[0])
     environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}", "TINY": encoder, "CHECKOUT": str(ROOT)}
     commands = [["bash", "-c", STAND_INS + "".join(blocks(page, "sh"))]]
     with chat_server(lambda sentence, statement: statement.split()[2] in sentence) as judge:
