@@ -34,7 +34,7 @@ from ray_relex.pipeline.run import Finished
 from ray_relex.pipeline.run_folder import STATE_FILE, STORE_FILE, RunFolder, copy_model
 from ray_relex.pipeline.sources import Source, Sources
 from ray_relex.pipeline.stages import Stages
-from ray_relex.pipeline.stored_features import probabilities_through, share_features
+from ray_relex.pipeline.stored_features import probabilities_through, share_work
 from ray_relex.storage import Location
 
 MAX_ITEMS = 1_000_000
@@ -113,7 +113,7 @@ def retrain(
         if not (folder / "run" / STORE_FILE).exists():  # Beside the campaign, where the first model's run may be too.
             settings = changed(settings, {"tracking.uri": RunFolder(folder).tracking_uri(settings.tracking)})
         if "model" in first:
-            share_features(RunFolder(Location.of(first["model"]).parent), RunFolder(folder / "run"))
+            share_work(RunFolder(Location.of(first["model"]).parent), RunFolder(folder / "run"))
         finished = train(Sources(labeled, **sources), settings, str(folder / "run"), True, progress)
         copy_model(finished.run.model, Card.read(finished.run.model), kept / "model")
         for name in ("metrics.json", "report.html", STATE_FILE):

@@ -13,7 +13,7 @@ from ray_relex.learning.kernel import KernelRidge, fit_kernel
 from ray_relex.learning.lexical import Words, lexical_weight, spread, type_penalties
 from ray_relex.learning.no_relation import best_threshold, margins
 from ray_relex.learning.ridge import fit_ridge, groups_of
-from ray_relex.learning.shares import UNKNOWN_SHARE, Ranking, Shares, expected_share, length_likeness
+from ray_relex.learning.shares import UNKNOWN_SHARE, Ranking, Shares, expected_share, judged_share, length_likeness
 from ray_relex.model.heads import Quadratic
 from ray_relex.model.lexical import objections
 from ray_relex.model.signatures import UNTYPED
@@ -154,11 +154,12 @@ class Dataset:
         quadratic, bias = None, self._bias(combined()[pool], kept)
         if self._learns_enough(balance, steps):
             beliefs = combined()[pool] + bias + (0 if self.judged is None else self.judged)
+            if shares and self.judged is not None and self.share is None:
+                found = max(1, len(pool) - beliefs.argmax(1).tolist().count(negative)) / len(pool)
+                kept = judged_share(found, self.entities_per_pair)
+                shares, beliefs = Shares(kept, kept, shares.fairness), beliefs + self._bias(beliefs, kept)
             kernel = self._fit_kernel(seeds, balance, beliefs)
             linear = Linear(kernel.weight, kernel.bias, self._with_twins(kernel.logits, seeds))
-            if shares and self.judged is not None and self.share is None:
-                kept = max(1, len(pool) - beliefs.argmax(1).tolist().count(negative)) / len(pool)
-                shares = Shares(kept, kept, shares.fairness)
             quadratic, bias = kernel.quadratic, self._bias(combined()[pool], kept)
             if not shares and self.judged is None:
                 bias[self.labels.negative] = best_threshold(combined()[seeds], gold, self.labels.negative)

@@ -22,6 +22,7 @@ _LEAST_SENTENCES = 5
 _MOST_STEMS = 2000
 _DAMPING = 0.3
 _LEAST_WEIGHT = 0.3
+_MOST_WEIGHT = 0.5  # The corpus teaches the vectors and not the words, so the seeds alone overrate the words.
 _RARE_TYPES = 0.05
 
 
@@ -83,7 +84,7 @@ def lexical_weight(vectors: torch.Tensor, words: torch.Tensor, labels: torch.Ten
         min(cross_entropy(scale * torch.lerp(vectors, words, weight), labels) for scale in scales) for weight in weights
     ]
     weight = float(weights[torch.stack(losses).argmin()])
-    return weight if weight > _LEAST_WEIGHT else 0.0
+    return min(weight, _MOST_WEIGHT) if weight > _LEAST_WEIGHT else 0.0
 
 
 def type_penalties(signatures: torch.Tensor, labels: torch.Tensor, shape: torch.Size) -> torch.Tensor:

@@ -93,6 +93,11 @@ def expected_share(entities_per_pair: float) -> float | None:
     return share if share < _MOST_RELATED else None
 
 
+def judged_share(found: float, entities_per_pair: float) -> float:
+    """A judge also finds what a sentence only implies, so the entities may lower its share. They never raise it."""
+    return min(found, _between(found, expected_share(entities_per_pair) or found, 0.5))
+
+
 def length_likeness(pool: np.ndarray, seeds: np.ndarray) -> float:
     """From 1 down to 0, as the seeds' texts are shorter than the pool's. Examples that people make up or pick are."""
     return float(np.interp(1 - ranks_in(pool, seeds).mean(), _LENGTH, (0, 1)))

@@ -178,8 +178,10 @@ def _dataset(network: Network, inputs: TeacherInputs) -> tuple[Dataset, torch.Te
     )
     if network.card.known_types.declared:
         barred = ~allowed_classes(inputs.table, network.card.definitions, labels)
-        barred[:count] = False  # A seed that the types rule out still shows what its relation is like.
-        dataset = replace(dataset, barred=torch.from_numpy(barred))
+        # A seed that the types rule out still shows what its relation is like, but is no sample of the pool.
+        typical = dataset.typical & torch.from_numpy(~barred[np.arange(count), inputs.seeds.as_given()])
+        barred[:count] = False
+        dataset = replace(dataset, barred=torch.from_numpy(barred), typical=typical)
     return dataset, basis
 
 

@@ -20,7 +20,7 @@ from ray_relex.pipeline.stages import Stages
 from ray_relex.storage import Location
 
 MAX_ROWS = 100_000
-_OF_THE_HEAD = ("labels", "threshold", "max_candidates", "signatures", "temperature")
+_OF_THE_HEAD = ("labels", "threshold", "max_candidates", "signatures", "temperature", "definitions")
 
 
 def probabilities_through(
@@ -39,16 +39,18 @@ def probabilities_through(
         return found
 
 
-def share_features(source: RunFolder, target: RunFolder) -> None:
-    """Give a new run what another on this disk has encoded. A stage's name says all that it depends on."""
+def share_work(source: RunFolder, target: RunFolder) -> None:
+    """Give a new run what another on this disk has encoded, and its judge's answers. Names say what each holds."""
     if target.place.exists() or not source.place.is_local:
         return
     target.remember()
-    for stage in (source.place / "stages").children():
-        if stage.name.startswith("features-"):
-            copy = target.place / "stages" / stage.name
+    stages = [stage for stage in (source.place / "stages").children() if stage.name.startswith("features-")]
+    copies = [(stage, target.place / "stages" / stage.name) for stage in stages]
+    copies += [(judge, target.answers / judge.name) for judge in source.answers.children()]
+    for folder, copy in copies:
+        if not copy.exists():
             try:
-                shutil.copytree(stage.path, copy.path, copy_function=os.link)
+                shutil.copytree(folder.path, copy.path, copy_function=os.link)
             except OSError:
                 copy.delete()
 

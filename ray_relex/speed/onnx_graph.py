@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.quantization import quantize_dynamic
 
+from ray_relex.model.hardware import uses_int8
 from ray_relex.speed.torch_peers import MarkerModel
 
 _FUSED = "com.microsoft"
@@ -56,10 +58,12 @@ def export(model: Path, out: Path) -> None:
     graph = helper.make_graph(nodes, "bert", inputs, [output], constants)
     versions = [helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)]
     exported = helper.make_model(graph, opset_imports=versions, ir_version=9)
-    options = {"DefaultTensorType": TensorProto.FLOAT}
+    # Without VNNI, sums of 8-bit products overflow, so the weights get 7 bits.
+    rounding: dict[str, Any] = {"reduce_range": not uses_int8(torch.device("cpu"), "auto")}
+    rounding |= {"extra_options": {"DefaultTensorType": TensorProto.FLOAT}}
     disabled = logging.root.manager.disable
     logging.disable(logging.WARNING)  # It advises running the optimiser first.
     try:
-        quantize_dynamic(exported, out, ["MatMul", "Attention"], per_channel=True, extra_options=options)
+        quantize_dynamic(exported, out, ["MatMul", "Attention"], per_channel=True, **rounding)
     finally:
         logging.disable(disabled)

@@ -86,7 +86,8 @@ def test_a_retrain_encodes_only_the_votes_and_logs_to_an_mlflow_server(create, r
     with running(
         server, f"{address}/health", tmp_path, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false", MLFLOW_MODEL_CATALOG_URI=""
     ):
-        status, _, errors = relex("crowd", "retrain", campaign, "--method", "frozen", "--tracking-uri", address)
+        options = ["--method", "frozen", "--set", "teacher.counterexamples=false", "--tracking-uri", address]
+        status, _, errors = relex("crowd", "retrain", campaign, *options)
         assert status == 0, errors
         client, results = open_client(address), read_json(campaign / "turn-1" / "metrics.json")
         run = client.get_run(read_json(campaign / "turn-1" / "run.json")["mlflow_run_id"])

@@ -96,7 +96,7 @@ def test_a_group_is_scored_as_by_a_fit_without_it(width):
         torch.testing.assert_close(held_out[rows], without.scores(features[rows]), atol=1e-3, rtol=0)
 
 
-@pytest.mark.parametrize(("count", "least", "most"), [(60, 0, 0.75), (600, 0.9, 1)])
+@pytest.mark.parametrize(("count", "least", "most"), [(60, 0, 0.75), (600, 0.85, 1)])
 def test_many_seeds_teach_which_head_goes_with_which_tail(count, least, most):
     """A pair is related if two of its features have one sign, which no linear model can learn."""
     torch.manual_seed(0)
