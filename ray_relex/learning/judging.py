@@ -14,6 +14,7 @@ from ray_relex.storage import digest
 
 _RESERVED_SHARE = 0.25
 _SUREST_ANSWER = 6.0
+_WEIGHT = 1.5  # Against the teacher's logits, which are surer than they should be.
 _LEAD = 0.51
 
 
@@ -59,7 +60,7 @@ class Verdicts:
 
         In a closed set some relation must hold, so each is measured from its own usual answer.
         """
-        best = np.ma.masked_invalid(self.by_class().clip(-_SUREST_ANSWER, _SUREST_ANSWER))
+        best = _WEIGHT * np.ma.masked_invalid(self.by_class().clip(-_SUREST_ANSWER, _SUREST_ANSWER))
         return np.asarray((best - best.mean(0) if self.labels.negative is None else best).filled(0), np.float32)
 
     def next_questions(self, probabilities: np.ndarray, count: int) -> np.ndarray:

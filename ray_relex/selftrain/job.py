@@ -11,6 +11,7 @@ import pyarrow as pa
 from ray_relex.config.settings import PaperTraining, Settings, StudentTraining
 from ray_relex.data.schema import TYPED_PAIR
 from ray_relex.data.shards import Shards
+from ray_relex.data.splits import draw_dev
 from ray_relex.distributed.placement import Work
 from ray_relex.learning.calibration import at_temperature
 from ray_relex.learning.methods import Targets
@@ -24,6 +25,8 @@ from ray_relex.pipeline.pool import Pool
 from ray_relex.pipeline.stages import Stages
 from ray_relex.selftrain.blueprint import Blueprint
 from ray_relex.selftrain.inputs import Inputs
+
+_CHECKED_ROWS = 2000
 
 type Role = Literal["teacher", "student"]
 
@@ -84,6 +87,15 @@ class Job:
     def sample(self) -> tuple[Shards, np.ndarray]:
         assert self.inputs.corpus
         return labelling.sample(self.shared, self.inputs.corpus, self.settings.corpus)
+
+    def on_sample(self, trained: Trained) -> tuple[Shards, np.ndarray, np.ndarray]:
+        """Rows of the sample, their places in it, and their probabilities. A model that must encode them gets fewer."""
+        sample = self.sample()[0]
+        rows = np.arange(len(sample))
+        if len(sample) > _CHECKED_ROWS and not trained.features(sample, "sample"):
+            rows = rows[draw_dev(sample.column("text"), _CHECKED_ROWS, 0)]
+            sample = labelling.chosen(self.shared, "Choose rows to check on", sample, rows, self.settings.corpus)
+        return sample, rows, self.probabilities(trained, sample, "sample")
 
     def fine_tune(
         self,

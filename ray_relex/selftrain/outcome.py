@@ -30,8 +30,8 @@ def describe(job: Job, models: list[Trained], choice: Choice, judge_on_dev: bool
         elif rows and number:  # The teacher has set its own.
             temperature = fit_temperature(logits_of(rows.probabilities[number]), rows.gold, rows.shares)
         elif first.known and number:  # A student of hard labels is far surer than its teacher.
-            on_sample = job.probabilities(models[number], job.sample()[0], "sample")
-            temperature = matched_temperature(on_sample, first.known.probabilities)
+            _, places, probabilities = job.on_sample(models[number])
+            temperature = matched_temperature(probabilities, first.known.probabilities[places])
         scores[model.role] = {name: job.score(model, name, temperature) for name in job.inputs.held_out}
         temperatures[model.role] = temperature
     results = {
@@ -60,8 +60,8 @@ def _review(job: Job, teacher: Trained, chosen: Trained, temperature: float) -> 
         seeds = pa.concat_tables(inputs.seeds.tables(PAIR))
         found["suspect_seeds"] = review.suspects(seeds, teacher.seed_labels, teacher.held_out, labels)
     if inputs.corpus:
-        sample = job.sample()[0]
-        probabilities = at_temperature(job.probabilities(chosen, sample, "sample"), temperature)
+        sample, _, probabilities = job.on_sample(chosen)
+        probabilities = at_temperature(probabilities, temperature)
         finds = review.finds(pa.concat_tables(sample.tables(PAIR)), probabilities, labels)
         found |= {"rows": len(sample), "found": finds, "confused": review.confusions(probabilities, labels)}
     return found

@@ -85,11 +85,8 @@ def _by_labels(job: Job, rows: Validation) -> Choice:
 def _by_agreement(job: Job, models: list[Trained]) -> Choice:
     """With no labels to spare, a student is taken unless it has lost what its teacher was surest of."""
     assert models[0].known
-    sample, taught = job.sample()[0], models[0].known.probabilities
-    kept = [
-        agreement(taught, job.probabilities(student, sample, "sample").argmax(1), job.inputs.labels)
-        for student in models[1:]
-    ]
+    taught, found = models[0].known.probabilities, map(job.on_sample, models[1:])
+    kept = [agreement(taught[rows], probabilities.argmax(1), job.inputs.labels) for _, rows, probabilities in found]
     best = max((number for number, share in enumerate(kept, 1) if share >= LEAST_AGREEMENT), default=0)
     return Choice(
         best,
