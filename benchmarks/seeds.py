@@ -35,7 +35,7 @@ from ray_relex.storage import Location, digest
 
 TYPED_SEEDS = Path(__file__).parent / "typed_seeds"
 ALONE = "-alone"
-PER_CLASS, SHORTLIST, EXTRA, SAMPLED, RARE = 10, 25, 250, 100, 0.01
+PER_CLASS, SHORTLIST, EXTRA, SAMPLED, RARE = 10, 25, 250, 400, 0.01
 
 
 @dataclass(frozen=True)

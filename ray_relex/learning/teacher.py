@@ -34,6 +34,7 @@ _FOLDS = 5
 _HARMFUL_CHANCE = 0.1
 _UNVOUCHED_TRUST = 0.03
 _LEAST_SAMPLED_RELATIONS = 10
+_MOST_ERROR = 0.1
 
 
 @dataclass(frozen=True)
@@ -188,17 +189,19 @@ def _dataset(network: Network, inputs: TeacherInputs) -> tuple[Dataset, torch.Te
 def _estimate(
     inputs: TeacherInputs, labels: Labels, rows: np.ndarray, predicted: np.ndarray, shares: np.ndarray
 ) -> dict[str, Any] | None:
-    """Micro-F1 from these held-out seeds. Where pairs can be unrelated, only a random sample shows precision."""
+    """Micro-F1 from these held-out seeds, if they are enough to put it within ten points.
+
+    Where pairs can be unrelated, only a random sample shows precision.
+    """
     gold = inputs.seeds.as_given()[rows]
-    if labels.negative is None:
-        return estimate_f1(gold, predicted, shares, labels)
-    if inputs.sampled is None:
-        return None
-    drawn = inputs.sampled[rows]
-    if (gold[drawn] != labels.negative).sum() < _LEAST_SAMPLED_RELATIONS:
-        return None
-    drawn_shares = np.bincount(gold[drawn], minlength=len(labels)) / drawn.sum()
-    return estimate_f1(gold[drawn], predicted[drawn], drawn_shares, labels)
+    if labels.negative is not None:
+        drawn = np.zeros(len(rows), bool) if inputs.sampled is None else inputs.sampled[rows]
+        if (gold[drawn] != labels.negative).sum() < _LEAST_SAMPLED_RELATIONS:
+            return None
+        gold, predicted = gold[drawn], predicted[drawn]
+        shares = np.bincount(gold, minlength=len(labels)) / len(gold)
+    found = estimate_f1(gold, predicted, shares, labels)
+    return found if found and np.ptp(found["micro_f1_interval"]) <= 2 * _MOST_ERROR else None
 
 
 def _twins(table: pa.Table, seeds: int) -> torch.Tensor:

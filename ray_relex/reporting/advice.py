@@ -16,8 +16,8 @@ def verdict(results: Mapping[str, Any]) -> str:
     if estimate := (results["teacher"] or {}).get("estimate"):
         return f"{_figure(estimate)} for the teacher, estimated from {estimate['rows']:,} held-out labelled rows"
     return (
-        "unknown, because no labelled rows are a fair sample of the corpus. To measure it, label a few hundred rows "
-        "drawn at random, and pass them as --dev"
+        "unknown, because too few labelled rows are a fair sample of the corpus. To measure it, label a few hundred "
+        "rows drawn at random, and pass them as --dev"
     )
 
 
