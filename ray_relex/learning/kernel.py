@@ -9,7 +9,7 @@ from ray_relex.model.heads import Quadratic
 
 _MOST_ROWS = 7000  # The time grows with their cube.
 _DIRECTIONS, _MOST_WEIGHTS = 256, 2**22
-_PENALTY = 0.1
+_PENALTY = 0.3
 
 
 @dataclass(frozen=True)

@@ -34,12 +34,17 @@ class Choice:
     evidence: Evidence | None = None
 
 
+def seeds_can_teach_the_encoder(job: Job) -> bool:
+    """A few are soon learnt by heart. Where pairs can be unrelated, the teacher's kernel makes as much of many."""
+    return job.inputs.labels.negative is None and int(job.inputs.known.vouched.sum()) >= MANY_SEEDS
+
+
 def why_no_student(job: Job) -> str | None:
     inputs = job.inputs
     if not job.blueprint.method.has_student:
         return f"the method {job.settings.method} trains no student"
-    if not inputs.corpus and inputs.known.vouched.sum() < MANY_SEEDS:
-        return f"there is no corpus to teach a student; to train one, pass --unlabeled, or {MANY_SEEDS} labelled rows"
+    if not inputs.corpus and not seeds_can_teach_the_encoder(job):
+        return "there is no corpus to teach a student; to train one, pass --unlabeled"
     if inputs.has_distant_rows and "dev" not in inputs.held_out and not inputs.folds(2, job.settings.seed):
         return (
             "no labelled rows could show that a student is better, so none was trained; to train one, pass --dev, or "

@@ -17,7 +17,6 @@ from ray_relex.learning.methods import METHODS
 from ray_relex.model.network import Network
 from ray_relex.pipeline import fine_tuning
 from ray_relex.selftrain import selection
-from ray_relex.selftrain.teachers import closed_form
 
 FROZEN = ("--method", "frozen")
 QUICK = ["--set", "paper.learning_rate=1e-3", "--set", "paper.seed_epochs=10", "--set", "paper.pool_epochs=1"]
@@ -62,16 +61,17 @@ def test_auto_reports_both_models_and_its_choice(trained):
         assert [stage["metrics"]["seeds"]["rows"] for stage in stages(trained, role).values()] == [60]
 
 
-def test_many_seeds_and_no_corpus_train_a_student_that_is_compared_on_seeds_it_never_saw(
+def test_many_seeds_of_a_closed_set_train_a_student_that_is_compared_on_seeds_it_never_saw(
     train, files, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(selection, "MANY_SEEDS", 100)
-    monkeypatch.setattr(closed_form, "MANY_SEEDS", 100)
-    assert train(tmp_path, labeled=files["dev"], unlabeled=None)[0] == 0
+    assert "no corpus to teach a student" in train(tmp_path, labeled=files["dev"], unlabeled=None)[1]
+    closed = ["--set", "no_relation=[]", "--closed-set", "--overwrite"]
+    assert train(tmp_path, *closed, labeled=files["dev"], unlabeled=None)[0] == 0
     results, (student,) = read_json(tmp_path / "metrics.json"), stages(tmp_path, "student").values()
     learnt = student["metrics"]["seeds"]
     assert 0 < results["evidence"]["rows"] == 100 - learnt["rows"] < 20
-    assert len(learnt["loss"]) == 6 * 3
+    assert len(learnt["loss"]) == 4 * 3
     assert sorted(s["metrics"]["seeds"]["rows"] for s in stages(tmp_path, "teacher").values()) == [learnt["rows"], 100]
 
 

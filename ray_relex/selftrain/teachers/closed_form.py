@@ -23,13 +23,13 @@ from ray_relex.pipeline.models import MODEL, Model
 from ray_relex.selftrain.inputs import Inputs
 from ray_relex.selftrain.job import Job, Trained
 from ray_relex.selftrain.reader import Reader
-from ray_relex.selftrain.selection import MANY_SEEDS
+from ray_relex.selftrain.selection import seeds_can_teach_the_encoder
 from ray_relex.storage import Location
 
 _SAMPLE_PROBABILITIES = "sample.npy"
 _SEED_LABELS = "seeds.npy"
 _HELD_OUT = "held-out.npy"
-_EPOCHS_ON_MANY, _MOST_SEED_ROWS_SEEN = 6, 64_000
+_EPOCHS_ON_MANY, _MOST_SEED_ROWS_SEEN = 4, 64_000
 
 
 class ClosedFormTeacher:
@@ -71,10 +71,8 @@ class ClosedFormTeacher:
         return threshold_from_pool(probabilities, settings.threshold)
 
     def student_training(self, job: Job) -> StudentTraining:
-        """A few seeds are soon learnt by heart. Many can teach the encoder itself, which takes several epochs."""
-        training, known = job.settings.student, job.inputs.known
-        many = (known.bags < 0).sum() >= MANY_SEEDS
-        epochs = min(_EPOCHS_ON_MANY, max(1, _MOST_SEED_ROWS_SEEN // len(known.bags))) if many else 1
+        training, most = job.settings.student, max(1, _MOST_SEED_ROWS_SEEN // len(job.inputs.seeds))
+        epochs = min(_EPOCHS_ON_MANY, most) if seeds_can_teach_the_encoder(job) else 1
         return replace(training, seed_epochs=training.seed_epochs or epochs)
 
     def student_start(self, job: Job, teacher: Trained) -> Model:
