@@ -32,7 +32,8 @@ def _stated(record):
 
 _CORPUS = {name: [typed(row) for row in rows] for name, rows in sample_corpus().items() if name != "unlabeled"}
 SEEDS, TEST = _CORPUS["labeled"], _CORPUS["test"][::3]
-POOL = [{name: row[name] for name in row if name != "relation"} for at, row in enumerate(_CORPUS["test"]) if at % 3]
+LABELLED_POOL = [row for at, row in enumerate(_CORPUS["test"]) if at % 3]
+POOL = [{name: row[name] for name in row if name != "relation"} for row in LABELLED_POOL]
 _TRUE = {_stated(row) for rows in _CORPUS.values() for row in rows}
 
 

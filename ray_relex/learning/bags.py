@@ -55,6 +55,11 @@ class Seeds:
         return self.candidates | ((self.bags >= 0)[:, None] & (np.arange(self.candidates.shape[1]) == negative))
 
 
+def without_fold(rows: np.ndarray, fold: np.ndarray, sentences: np.ndarray, vouched: np.ndarray) -> np.ndarray:
+    """Rows that nobody vouches for go with their sentence, since one may be a held-out seed turned round."""
+    return np.asarray(rows[~np.isin(rows, fold) & (vouched[rows] | ~np.isin(sentences[rows], sentences[fold]))])
+
+
 def pick_sentences(dataset: Dataset, seeds: Seeds, seed: int) -> np.ndarray:
     """Each seed's label, or `UNDECIDED`. A bag is judged by a model that never saw it, nor so learnt its names."""
     labels, in_bag = seeds.as_given(), seeds.bags >= 0

@@ -66,12 +66,13 @@ class Evidence:
 
     @property
     def favours_student(self) -> bool:
-        return self.wins >= self.losses and self.student_f1 >= self.teacher_f1
+        """By F1 alone. Most rows have no relation, so counting rows favours whichever model finds less."""
+        return self.student_f1 >= self.teacher_f1
 
     def __str__(self) -> str:
         """With no figure for F1: on seeds it compares the two models, but does not say how good either is."""
         f1 = ("the same as", "above", "below")[int(np.sign(self.student_f1 - self.teacher_f1))]
         return (
             f"the student's micro-F1 is {f1} the teacher's and, of the rows that only one gets right, the student has "
-            f"{self.wins} and the teacher {self.losses} (a student must be no worse on both counts)"
+            f"{self.wins} and the teacher {self.losses}"
         )

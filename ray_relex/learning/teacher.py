@@ -17,7 +17,7 @@ from ray_relex.config.settings import Settings
 from ray_relex.data.definitions import allowed_classes
 from ray_relex.data.labels import Labels
 from ray_relex.data.schema import pairs_of
-from ray_relex.learning.bags import UNDECIDED, Seeds, pick_sentences
+from ray_relex.learning.bags import UNDECIDED, Seeds, pick_sentences, without_fold
 from ray_relex.learning.calibration import fit_temperature
 from ray_relex.learning.counterexamples import reject_counterexamples
 from ray_relex.learning.evidence import Evidence
@@ -211,7 +211,10 @@ def _twins(table: pa.Table, seeds: int) -> torch.Tensor:
 
 
 def _held_out_logits(dataset: Dataset, seeds: np.ndarray, folds: list[np.ndarray], steps: int) -> np.ndarray:
-    return np.concatenate([dataset.fit(torch.from_numpy(np.setdiff1d(seeds, f)), steps).logits[f] for f in folds])
+    vouched = (dataset.trust == 1).numpy()
+    learnt = (without_fold(seeds, fold, dataset.sentences.numpy(), vouched) for fold in folds)
+    fits = (dataset.fit(torch.from_numpy(rows), steps) for rows in learnt)
+    return np.concatenate([fitted.logits[fold] for fitted, fold in zip(fits, folds, strict=True)])
 
 
 def _class_shares(dataset: Dataset, fitted: RidgeTeacher) -> np.ndarray:

@@ -13,6 +13,7 @@ from ray_relex.data.schema import TYPED_PAIR
 from ray_relex.data.shards import Shards
 from ray_relex.data.splits import draw_dev
 from ray_relex.distributed.placement import Work
+from ray_relex.learning.bags import without_fold
 from ray_relex.learning.calibration import at_temperature
 from ray_relex.learning.methods import Targets
 from ray_relex.learning.metrics import score_probabilities
@@ -79,7 +80,10 @@ class Job:
 
     @cached_property
     def learnt_seeds(self) -> np.ndarray:
-        return np.setdiff1d(np.arange(len(self.inputs.seeds)), self.held_out)
+        sentences = np.unique(np.array(self.inputs.seeds.column("text"), object), return_inverse=True)[1]
+        return without_fold(
+            np.arange(len(sentences)), np.array(self.held_out, int), sentences, self.inputs.known.vouched
+        )
 
     def untrained(self) -> Model:
         return self.blueprint.untrained(self.shared, self.card)

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 from chat_server import chat_server, failure
 from helpers import read_json, read_jsonl, write_jsonl
-from oracle import DEFINITIONS, POOL, SEEDS, TEST, decide
+from oracle import DEFINITIONS, LABELLED_POOL, POOL, SEEDS, TEST, decide
 
 from ray_relex import Extractor, FactExtractor
 from ray_relex.crowd.store import Store
@@ -67,6 +67,16 @@ def test_definitions_alone_give_a_model_that_needs_no_judge(defined, server, rel
     documents = write_jsonl(tmp_path / "documents.jsonl", rows)
     status, _, errors = relex("extract", "--model", model, "--input", documents, "--out", tmp_path / "facts.csv")
     assert (status, "--type PER=NEW" in errors, (tmp_path / "facts.csv").exists()) == (2, True, False)
+
+
+@pytest.mark.parametrize("rows", [1, 40])
+def test_a_tiny_corpus_gives_a_model_that_follows_the_judge(defined, tmp_path, rows):
+    pool = POOL[:: len(POOL) // rows][:rows]
+    status, _, errors = defined("run", pool=pool)
+    assert status == 0, errors
+    labels = {row["text"]: row["relation"] for row in LABELLED_POOL}
+    predicted = Extractor.load(tmp_path / "run" / "model").predict(pool)
+    assert sum(row["predicted_relation"] == labels[row["text"]] for row in predicted) >= 0.8 * rows
 
 
 def test_the_budget_holds_and_a_reworded_definition_alone_is_asked_again(defined, server, tmp_path):

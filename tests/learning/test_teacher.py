@@ -13,6 +13,7 @@ from torch.nn.functional import normalize
 from ray_relex import Extractor
 from ray_relex.data.labels import Labels
 from ray_relex.learning import frozen
+from ray_relex.learning.bags import without_fold
 from ray_relex.learning.calibration import calibration_error, fit_temperature
 from ray_relex.learning.frozen import Dataset
 from ray_relex.learning.lexical import Words, type_penalties
@@ -110,6 +111,11 @@ def test_many_seeds_teach_which_head_goes_with_which_tail(count, least, most):
     assert least < (logits.argmax(1) == gold)[count:].float().mean() < most
 
 
+def test_a_seeds_turned_copy_is_held_out_with_it():
+    sentences, vouched = np.array([0, 1, 1, 0, 1]), np.array([True, True, True, False, False])
+    assert without_fold(np.arange(5), np.array([1]), sentences, vouched).tolist() == [0, 2, 3]
+
+
 def test_one_wrong_label_among_many_does_not_allow_its_types():
     signatures = torch.tensor([2] * 60 + [3] * 39 + [4] + [2] * 9 + [4])
     penalties = type_penalties(signatures, torch.tensor([0] * 100 + [1] * 10), torch.Size([5, 2]))
@@ -185,9 +191,11 @@ def test_self_training_that_does_harm_is_dropped(train, tmp_path, monkeypatch):
 
 
 def test_randomly_drawn_rows_give_the_share_and_join_the_seeds(train, files, tmp_path):
-    drawn = read_jsonl(files["dev"])[-40:]
-    train(tmp_path / "run", *FROZEN, sampled=write_jsonl(tmp_path / "drawn.jsonl", drawn))
+    train(tmp_path / "few", *FROZEN, sampled=write_jsonl(tmp_path / "few.jsonl", read_jsonl(files["dev"])[::4]))
+    assert read_json(tmp_path / "few" / "metrics.json")["teacher"]["estimate"] is None
+    drawn = read_jsonl(files["dev"]) + read_jsonl(files["test"])
+    train(tmp_path / "run", *FROZEN, sampled=write_jsonl(tmp_path / "drawn.jsonl", drawn), test=None)
     results, unrelated = read_json(tmp_path / "run" / "metrics.json"), [r["relation"] == "no_relation" for r in drawn]
-    assert results["rows"]["labeled"] == 100
-    assert results["teacher"]["estimate"]["rows"] == 40
+    assert results["rows"]["labeled"] == 260
+    assert results["teacher"]["estimate"]["rows"] == 200
     assert results["teacher"]["no_relation_share"] == pytest.approx(np.mean(unrelated), abs=0.02)
