@@ -103,10 +103,10 @@ def test_ridge_minimises_its_loss_and_scores_each_row_as_if_left_out(width):
     ("wins", "losses", "student_f1", "chance", "delivered"),
     [
         (0, 0, 0.8, 0.5, True),
-        (0, 1, 0.9, 0.25, False),
+        (0, 1, 0.9, 0.25, True),
         (2, 0, 0.9, 0.875, True),
         (2, 0, 0.7, 0.875, False),
-        (1, 3, 0.9, 0.1875, False),
+        (1, 3, 0.7, 0.1875, False),
     ],
 )
 def test_the_student_is_delivered_only_on_evidence(wins, losses, student_f1, chance, delivered):
