@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ray_relex.config.settings import Settings
 from ray_relex.learning.evidence import LEAST_AGREEMENT, Evidence, agreement
 from ray_relex.selftrain.job import Job, Trained
 
 MANY_SEEDS = 500
 _FOLDS = 8
+_OF_THE_STUDENT = ("student", "threshold", "max_candidates", "rounds")
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,21 @@ def why_no_student(job: Job) -> str | None:
             "no labelled rows could show that a student is better, so none was trained; to train one, pass --dev, or "
             "--labeled with at least two sentences of each class and of no relation"
         )
+    if _has_nothing_to_add(job):
+        return (
+            "it has learnt most of this corpus from the judge, which leaves a student nothing new; to train one and "
+            "compare them, pass --dev"
+        )
     return None
+
+
+def _has_nothing_to_add(job: Job) -> bool:
+    """After a judge, the teacher's kernel is as good as a student of the same rows. Whoever sets one up still gets it."""
+    inputs, settings = job.inputs, job.settings
+    judged = inputs.definitions and inputs.labels.negative is not None
+    small = inputs.corpus and len(inputs.corpus) <= 2 * settings.corpus.sample
+    set_up = any(getattr(settings, name) != getattr(Settings, name) for name in _OF_THE_STUDENT)
+    return bool(judged and small and not (set_up or job.held_out or "dev" in inputs.held_out))
 
 
 def seeds_to_hold_out(job: Job, judge_on_dev: bool) -> tuple[int, ...]:

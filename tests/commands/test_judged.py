@@ -39,7 +39,7 @@ def defined(train, server, tmp_path):
 
 def test_definitions_alone_give_a_model_that_needs_no_judge(defined, server, relex, tmp_path, monkeypatch):
     monkeypatch.setenv("RELEX_JUDGE_KEY", "sesame-1234")
-    status, output, errors = defined("run", pool=[*POOL, OTHER_TYPES])
+    status, output, errors = defined("run", "-N", 2, pool=[*POOL, OTHER_TYPES])
     assert status == 0, errors
     results, model = read_json(tmp_path / "run" / "metrics.json"), tmp_path / "run" / "model"
     assert results["test"]["micro_f1"] > 0.7
@@ -72,8 +72,9 @@ def test_definitions_alone_give_a_model_that_needs_no_judge(defined, server, rel
 @pytest.mark.parametrize("rows", [1, 40])
 def test_a_tiny_corpus_gives_a_model_that_follows_the_judge(defined, tmp_path, rows):
     pool = POOL[:: len(POOL) // rows][:rows]
-    status, _, errors = defined("run", pool=pool)
+    status, output, errors = defined("run", pool=pool)
     assert status == 0, errors
+    assert "leaves a student nothing new" in output
     labels = {row["text"]: row["relation"] for row in LABELLED_POOL}
     predicted = Extractor.load(tmp_path / "run" / "model").predict(pool)
     assert sum(row["predicted_relation"] == labels[row["text"]] for row in predicted) >= 0.8 * rows
