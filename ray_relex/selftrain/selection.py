@@ -61,7 +61,7 @@ def why_no_student(job: Job) -> str | None:
 
 
 def _has_nothing_to_add(job: Job) -> bool:
-    """After a judge, the teacher's kernel is as good as a student of the same rows. Whoever sets one up still gets it."""
+    """After a judge, the teacher's kernel is as good as a student of the same rows. Whoever sets one up gets it."""
     inputs, settings = job.inputs, job.settings
     judged = inputs.definitions and inputs.labels.negative is not None
     small = inputs.corpus and len(inputs.corpus) <= 2 * settings.corpus.sample
