@@ -82,7 +82,8 @@ def _confusion_matrices(counts: np.ndarray, human: np.ndarray) -> np.ndarray:
     votes = counts.sum(axis=(1, 2))
     own_lead = (counts.trace(axis1=1, axis2=2) - votes / size + _PRIOR_VOTES * lead) / (votes + _PRIOR_VOTES)
     care = (own_lead / lead).clip(0, 1)[:, None, None]
-    counts = counts + _PRIOR_VOTES * (care * crowd / crowd.sum(axis=0) + (1 - care) / size)
+    # The prior grows with the wrong labels. Otherwise chance gaps in equal workers' errors overrule their majority.
+    counts = counts + _PRIOR_VOTES * (size - 1) * (care * crowd / crowd.sum(axis=0) + (1 - care) / size)
     return counts / counts.sum(axis=1, keepdims=True)
 
 

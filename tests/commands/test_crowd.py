@@ -73,12 +73,15 @@ def gold_votes(file, rows):
     return write_votes(file, [(row["id"], worker, row["relation"]) for row in rows for worker in "ab"])
 
 
-def test_a_retrain_encodes_only_the_votes_and_logs_to_an_mlflow_server(create, relex, files, tmp_path, monkeypatch):
+def test_a_retrain_encodes_only_the_votes_and_logs_to_an_mlflow_server(
+    create, train, relex, files, tmp_path, monkeypatch
+):
     from ray_relex.model.network import Network
     from ray_relex.reporting.tracking import open_client
 
     campaign, address = tmp_path / "campaign", f"http://127.0.0.1:{(port := free_port())}"
-    create("--set", "precision=fp32")
+    train(tmp_path / "first", "--method", "frozen", "--set", "precision=fp32")
+    create("--model", tmp_path / "first" / "model", "--set", "precision=fp32")
     relex("crowd", "import", campaign, gold_votes(tmp_path / "votes.csv", records(files["test"])[:20]))
     encoded, pool = [], Network.pool
     monkeypatch.setattr(Network, "pool", lambda self, batch: encoded.append(len(batch.spans)) or pool(self, batch))
@@ -86,7 +89,7 @@ def test_a_retrain_encodes_only_the_votes_and_logs_to_an_mlflow_server(create, r
     with running(
         server, f"{address}/health", tmp_path, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false", MLFLOW_MODEL_CATALOG_URI=""
     ):
-        options = ["--method", "frozen", "--set", "teacher.counterexamples=false", "--tracking-uri", address]
+        options = ["--set", "teacher.counterexamples=false", "--tracking-uri", address]
         status, _, errors = relex("crowd", "retrain", campaign, *options)
         assert status == 0, errors
         client, results = open_client(address), read_json(campaign / "turn-1" / "metrics.json")

@@ -81,7 +81,9 @@ def test_a_seed_that_is_also_in_the_pool_does_not_vouch_for_itself():
     features = torch.cat([dataset.features[:20], dataset.features[:20], dataset.features[40:]])
     fitted = replace(dataset, features=features, twins=torch.arange(20, 40)).fit(torch.arange(20), 5)
     assert torch.equal(fitted.logits[:20], fitted.logits[20:40])
-    assert (fitted.logits[:20].argmax(1) == dataset.gold).float().mean() < 0.8
+    unaware = replace(dataset, features=features).fit(torch.arange(20), 5)
+    lead, vouched = ((one.logits[:20].diff(dim=1)[:, 0] * (2 * dataset.gold - 1)).mean() for one in (fitted, unaware))
+    assert lead < vouched - 0.5
 
 
 @pytest.mark.parametrize("width", [5, 60])
