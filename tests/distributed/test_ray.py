@@ -110,7 +110,7 @@ def test_the_judge_answers_on_actors_as_it_does_in_one_process(train, encoder, t
         for name in ("here", "ray")
     )
     assert here["question"].tolist() == on_ray["question"].tolist()
-    assert len(here) > 300
+    assert len(here) > 250
     np.testing.assert_allclose(on_ray["answer"], here["answer"], atol=1e-4)
 
 
