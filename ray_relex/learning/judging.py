@@ -9,7 +9,7 @@ import pyarrow as pa
 from ray_relex.data.definitions import Definition, fitting
 from ray_relex.data.labels import Labels
 from ray_relex.data.schema import pairs_of
-from ray_relex.learning.calibration import logits_of
+from ray_relex.learning.calibration import fit_temperature, logits_of
 from ray_relex.storage import digest
 
 _RESERVED_SHARE = 0.25
@@ -63,6 +63,17 @@ class Verdicts:
         best = _WEIGHT * np.ma.masked_invalid(self.by_class().clip(-_SUREST_ANSWER, _SUREST_ANSWER))
         return np.asarray((best - best.mean(0) if self.labels.negative is None else best).filled(0), np.float32)
 
+    def rulings(self, taught: np.ndarray) -> np.ndarray:
+        """The judge's label of each row, or -1 where it heard nothing that could overrule the `taught` one.
+
+        It chooses among the relations that it was asked about, and no relation.
+        """
+        evidence, asked, rows = self.evidence(), ~np.isnan(self.by_class()), np.arange(len(taught))
+        heard = asked | (np.arange(len(self.labels)) == self.labels.negative)
+        best = np.where(heard, evidence, -np.inf).argmax(1)
+        ruled = np.where(evidence[rows, best] > evidence[rows, taught], best, taught)
+        return np.where(heard[rows, taught] & asked.any(1), ruled, -1)
+
     def next_questions(self, probabilities: np.ndarray, count: int) -> np.ndarray:
         """A mask of at most `count` new questions, on the relations that come closest to changing a row's label.
 
@@ -87,14 +98,17 @@ def with_judge(logits: np.ndarray, verdicts: Verdicts) -> tuple[np.ndarray, np.n
 
     Such a row is split between their two labels, so that it is ambiguous, with both as its candidates.
     """
-    evidence, asked, rows = verdicts.evidence(), ~np.isnan(verdicts.by_class()), np.arange(len(logits))
-    taught, together = logits.argmax(1), logits + evidence
-    # The judge can overrule the teacher only on a label that it was asked about, or on no relation.
-    heard = asked | (np.arange(logits.shape[1]) == verdicts.labels.negative)
-    judged = np.where(heard, evidence, -np.inf).argmax(1)
-    disputed = heard[rows, taught] & (evidence[rows, judged] > evidence[rows, taught])
+    taught, together, rows = logits.argmax(1), logits + verdicts.evidence(), np.arange(len(logits))
+    judged = verdicts.rulings(taught)
+    disputed = (judged >= 0) & (judged != taught)
     probabilities = np.exp(together - together.max(1, keepdims=True))
     lead = np.where(together[rows, taught] >= together[rows, judged], _LEAD, 1 - _LEAD)[disputed]
     probabilities[disputed] = 0
     probabilities[disputed, taught[disputed]], probabilities[disputed, judged[disputed]] = lead, 1 - lead
     return probabilities / probabilities.sum(1, keepdims=True), disputed
+
+
+def temperature_by_judge(logits: np.ndarray, verdicts: Verdicts) -> float:
+    """With no labels, confidence can at least be the chance that the judge agrees."""
+    judged = verdicts.rulings(logits.argmax(1))
+    return fit_temperature(logits[judged >= 0], judged[judged >= 0]) if (judged >= 0).any() else 1.0

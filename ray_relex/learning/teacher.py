@@ -22,7 +22,7 @@ from ray_relex.learning.calibration import fit_temperature
 from ray_relex.learning.counterexamples import reject_counterexamples
 from ray_relex.learning.evidence import Evidence
 from ray_relex.learning.frozen import Dataset, RidgeTeacher
-from ray_relex.learning.judging import Verdicts, with_judge
+from ray_relex.learning.judging import Verdicts, temperature_by_judge, with_judge
 from ray_relex.learning.lexical import Words
 from ray_relex.learning.metrics import estimate_f1
 from ray_relex.learning.no_relation import LONE_PAIR
@@ -144,6 +144,7 @@ def _fit(network: Network, inputs: TeacherInputs, settings: Settings) -> Teacher
     if inputs.verdicts is not None:
         probabilities, disputed = with_judge(logits[dataset.pool].numpy(), inputs.verdicts)
         found["disputed"] = int(disputed.sum())
+        found["temperature"] = temperature_by_judge(logits[dataset.pool].numpy(), inputs.verdicts)
     found |= {
         "no_relation_share": fitted.shares and 1 - fitted.shares.related,
         "say_of_words": fitted.lexical_weight,

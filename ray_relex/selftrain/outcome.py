@@ -20,18 +20,21 @@ def describe(job: Job, models: list[Trained], choice: Choice, judge_on_dev: bool
     first, rows = models[0], choice.validation
     final = job.in_int8(models[choice.number]) if for_use else models[choice.number]
     dev = job.inputs.held_out.get("dev") if judge_on_dev else None
+    by_judge = first.findings.get("teacher", {}).get("temperature", 1.0)
     scores: dict[str, dict[str, Any]] = {}
     temperatures: dict[str, float] = {}
     for number in dict.fromkeys([0, choice.number or len(models) - 1]):
         model = final if number == choice.number else models[number]
-        temperature = 1.0
+        temperature = by_judge
         if dev:
             temperature = fit_temperature(logits_of(job.probabilities(model, dev, "dev")), job.inputs.gold(dev))
         elif rows and number:  # The teacher has set its own.
             temperature = fit_temperature(logits_of(rows.probabilities[number]), rows.gold, rows.shares)
         elif first.known and number:  # A student of hard labels is far surer than its teacher.
             _, places, probabilities = job.on_sample(models[number])
-            temperature = matched_temperature(probabilities, first.known.probabilities[places])
+            temperature = matched_temperature(
+                probabilities, at_temperature(first.known.probabilities[places], by_judge)
+            )
         scores[model.role] = {name: job.score(model, name, temperature) for name in job.inputs.held_out}
         temperatures[model.role] = temperature
     results = {

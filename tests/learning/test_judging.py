@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 from ray_relex.data.labels import Labels
-from ray_relex.learning.judging import Verdicts, with_judge
+from ray_relex.learning.judging import Verdicts, temperature_by_judge, with_judge
 from ray_relex.model.candidates import AMBIGUOUS, CONFIDENT, classify
 
 LABELS = Labels(("a", "b", "none"), ("none",))
@@ -35,6 +35,14 @@ def test_the_doubtful_rows_are_asked_about_and_so_is_a_relation_that_the_teacher
     wanted = verdicts_of(np.full((101, 2), NAN)).next_questions(softmax(logits, 1), 17)[..., 0]
     assert np.flatnonzero(wanted[:, 0]).tolist() == [*range(44, 57), 99, 100]
     assert np.flatnonzero(wanted[:, 1]).tolist() == [0, 1]
+
+
+def test_confidence_becomes_the_chance_that_the_judge_agrees():
+    logits = np.tile(np.array([8, -50, 0], np.float32), (1000, 1))
+    answers = np.full((1000, 2), NAN)
+    answers[:400, 0], answers[400:500, 0] = 3, -3
+    temperature = temperature_by_judge(logits, verdicts_of(answers))
+    assert 0.78 < softmax(logits[0] / temperature)[0] < 0.83
 
 
 def test_where_they_disagree_the_row_is_ambiguous_between_their_two_labels():
